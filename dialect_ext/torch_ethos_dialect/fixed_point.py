@@ -1,0 +1,45 @@
+"""Fixed-point arithmetic: how ranges become scales, and how real factors become TOSA's multipliers."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+
+from torch_ethos_dialect.types import Quant
+
+MIN_SHIFT, MAX_SHIFT = 2, 62
+_SMALLEST_SCALE = 1e-30  # its reciprocal must be a float32
+
+
+def quant_for(low: float, high: float, bits: int) -> Quant:
+    """The type that covers a range and holds zero exactly. TOSA gives int16 no zero point."""
+    low, high = min(low, 0.0), max(high, 0.0)
+    if low == high:
+        return Quant(bits, 1.0)
+    if bits > 8:
+        return Quant(bits, as_scale(max(-low, high) / ((1 << bits - 1) - 1)))
+    below = min(max(round(255 * low / (low - high)), low < 0), 255 - (high > 0))
+    return Quant(8, as_scale(max(-low / max(below, 1), high / max(255 - below, 1))), below - 128)
+
+
+def as_scale(number: float) -> float:
+    """Rounded to a float32, as ExecuTorch's kernels will."""
+    return float(np.float32(max(number, _SMALLEST_SCALE)))
+
+
+def multiplier_and_shift(factor: np.ndarray | float, bits: int = 32) -> tuple[np.ndarray, np.ndarray]:
+    """`factor` as multiplier / 2**shift. A factor too large for that saturates any result but zero anyway."""
+    factor = np.atleast_1d(np.asarray(factor, np.float64))
+    shift = np.clip(bits - 1 - np.frexp(factor * (1 + 2.0**-bits))[1], MIN_SHIFT, MAX_SHIFT)
+    return np.minimum(np.rint(np.ldexp(factor, shift)), (1 << bits - 1) - 1).astype(np.int64), shift
+
+
+def common_scale(first: float, second: float) -> tuple[int, int, float]:
+    """Two integers below 2**15 and a scale that they multiply to give `first` and `second`, very nearly.
+
+    With such factors an Ethos-U55 rescales both operands of ADD itself, and without rounding.
+    """
+    ratio = Fraction(min(first, second) / max(first, second)).limit_denominator(32767)
+    larger, smaller = ratio.denominator, ratio.numerator
+    return (*((larger, smaller) if first >= second else (smaller, larger)), max(first, second) / larger)

@@ -1,0 +1,24 @@
+"""Compiles PyTorch models for Arm's Ethos-U NPUs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from torch_ethos.errors import CompileError, InternalError, RunError
+
+if TYPE_CHECKING:
+    from torch_ethos.compiler import compile
+    from torch_ethos.program import Program
+
+__all__ = ["CompileError", "InternalError", "Program", "RunError", "compile"]
+
+# These import torch, which takes seconds that `--help` and most passes do not need.
+_LAZY = {"compile": "compiler", "Program": "program"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from torch_ethos.quiet import no_python_noise
+
+    with no_python_noise():
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

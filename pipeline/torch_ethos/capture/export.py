@@ -1,0 +1,89 @@
+"""`torch.export`, and the decompositions that leave only operators with a rule, or with a CPU kernel."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from torch_ethos.capture.decompositions import DECOMPOSITIONS
+from torch_ethos.errors import CompileError
+
+TORCH_FOLDER = str(Path(torch.__file__).parent)
+_OUR_FOLDER = str(Path(__file__).parents[1])
+
+
+def is_users_file(file: str) -> bool:
+    return not file.startswith((TORCH_FOLDER, _OUR_FOLDER, "<eval_with_key>", "<frozen")) and "contextlib" not in file
+
+
+@contextmanager
+def _in_eval_mode(model: torch.nn.Module) -> Iterator[None]:
+    """Sets the flags directly: `eval()` may be overridden, and PT2E's modules refuse it."""
+    training = [module for module in model.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except CompileError:
+        raise
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
+        place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+        cause = next(iter(str(error).strip().splitlines()), "")
+        raise CompileError(
+            f"torch.export cannot capture the model{place}: {type(error).__name__}: {cause}\n"
+            "Check that the model runs on the first sample, and that no branch or shape depends on a tensor's values."
+        ) from error
+
+
+def export(model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ExportedProgram:
+    with _in_eval_mode(model), _explained():
+        return torch.export.export(model, args, kwargs)
+
+
+def decompose(program: ExportedProgram, whole: Collection[str]) -> ExportedProgram:
+    """A functional copy of `program` in core ATen, but for the operators named in `whole`."""
+    _refuse_dynamic_shapes(program)
+    table: dict[Any, Callable[..., Any]] = {
+        operator: function
+        for operator, function in torch.export.default_decompositions().items()
+        if not {str(operator), str(getattr(operator, "overloadpacket", ""))} & {*whole}
+    }
+    with _explained():
+        functional = program.run_decompositions(table | DECOMPOSITIONS)
+    _refuse_dynamic_shapes(functional)
+    return functional
+
+
+def _refuse_dynamic_shapes(program: ExportedProgram) -> None:
+    for node in program.graph.nodes:
+        for value in torch.utils._pytree.tree_leaves(node.meta.get("val")):
+            if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) or (
+                isinstance(value, torch.Tensor) and not all(isinstance(n, int) for n in value.shape)
+            ):
+                from torch_ethos.capture.importer import source_of
+
+                if node.op == "placeholder":
+                    raise CompileError(
+                        f"input {node.name!r} has a dynamic shape, and an Ethos-U program has fixed ones. "
+                        "Export the model without dynamic_shapes."
+                    )
+                raise CompileError(
+                    f"{node.target} in {source_of(node)} gives a dynamic shape or number, which depends on the data. "
+                    "Use a form with fixed shapes, such as torch.where or topk, or do this step outside the model."
+                )

@@ -1,0 +1,1 @@
+"""The commands. They import torch only once they need it."""

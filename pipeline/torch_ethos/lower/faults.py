@@ -1,0 +1,75 @@
+"""Valid TOSA that Vela 5.2 compiles wrongly. `docs/vela.md` describes each fault.
+
+Each is a wrong fusion of an operator with the one that makes its input, so one remedy serves: a CLAMP to the
+type's own limits between the two, which changes no value and which nothing is fused into.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from torch_mlir import ir
+
+from torch_ethos.lower import tosa
+from torch_ethos.target import Target
+from torch_ethos_dialect.graph import has_one_user, producer, stored, users
+from torch_ethos_dialect.rewrite import Rules
+from torch_ethos_dialect.types import Value, element, limits
+
+rules = Rules()
+
+
+def _number(value: Value) -> int:
+    return int(stored(value).flat[0])
+
+
+def _factor(rescale: Any) -> np.ndarray:
+    return np.ldexp(stored(rescale.operands[1]).astype(np.float64), -stored(rescale.operands[2]).astype(int))
+
+
+def _fusable_source(value: Value) -> Any:
+    """The operator that makes `value` and that only one operator reads. Vela sees through reshapes."""
+    while has_one_user(value) and tosa.is_a(producer(value), "reshape", "identity"):
+        value = producer(value).operands[0]
+    return producer(value) if has_one_user(value) else None
+
+
+def _goes_into_its_reader(rescale: Any) -> bool:
+    """Whether Vela takes this rescale for an operand's own scaling."""
+    readers = users(rescale.result)
+    if element(rescale.result) != "i32" or len(readers) != 1:
+        return False
+    sources = [producer(operand) for operand in list(readers[0].operands)[:2]]
+    widths = {element(source.operands[0]) if tosa.is_a(source, "rescale") else None for source in sources}
+    return tosa.is_a(readers[0], "add", "sub", "mul", "reduce_sum", "abs", "maximum", "minimum") and len(widths) == 1
+
+
+def fault_at(op: Any, target: Target) -> str | None:
+    """What Vela would get wrong between `op` and the operator that makes its input."""
+    if tosa.is_a(op, "conv2d", "depthwise_conv2d"):
+        source = producer(op.operands[0])
+        while tosa.is_a(source, "reshape", "identity"):
+            source = producer(source.operands[0])
+        if tosa.is_a(source, "pad") and _number(source.operands[2]) == 0 != _number(op.operands[3]):
+            return "Vela takes PAD with the value 0 for the convolution's own padding, which is its zero point"
+    if not tosa.is_a(op, "rescale") or element(op.operands[0]) not in ("i8", "i16") or _goes_into_its_reader(op):
+        return None
+    source, is_unit = _fusable_source(op.operands[0]), bool((_factor(op) == 1).all())
+    if source is None or tosa.is_a(source, "clamp", "table", "const") or _number(op.operands[3]) != 0:
+        return None
+    widens = limits(element(op.result))[1] > limits(element(op.operands[0]))[1]
+    if widens and not is_unit and target.is_u85 and tosa.is_a(source, "max_pool2d", "reduce_max", "reduce_min"):
+        return "Vela fuses a widening RESCALE into a pool, and clamps the result to the narrow type"
+    if tosa.is_a(source, "rescale") and (is_unit or (_factor(source) == 1).all()):
+        return "Vela merges a RESCALE by 1 with its neighbour, and drops the saturation between them"
+    return None
+
+
+@rules
+def separate(op: ir.OpView, target: Target) -> Value | None:
+    if not fault_at(op, target):
+        return None
+    barrier, copy = tosa.clamp(op.operands[0], *limits(element(op.operands[0]))), op.clone()
+    copy.operands[0] = barrier
+    return copy.result

@@ -1,0 +1,86 @@
+"""Exact int32 arithmetic in TOSA, written with Python's operators, from what every Ethos-U has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from torch_ethos.lower import tosa
+from torch_ethos_dialect.graph import is_constant, stored
+from torch_ethos_dialect.types import Value, element, rank
+
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Int32:
+    """A TOSA tensor. `+` and `-` must not overflow; `*` and `<<` wrap."""
+
+    value: Value
+
+    @staticmethod
+    def of(x: Value) -> Int32:
+        """An npu value of any integer type, or the integers that a quantized one stores."""
+        bits = tosa.bits_of(x)
+        if is_constant(x):
+            return Int32(tosa.const(stored(x), "i32"))
+        if element(x) == "ui8":
+            bits = tosa.rescale(bits, 1, "i16", unsigned="input")
+        return Int32(bits if element(bits) == "i32" else tosa.emit("cast", bits, to="i32"))
+
+    def lift(self, other: Any) -> Int32:
+        if isinstance(other, Int32):
+            return other
+        values = np.asarray(other)
+        return Int32(tosa.const(values.reshape((1,) * (rank(self.value) - values.ndim) + values.shape), "i32"))
+
+    def binary(self, name: str, other: Any, **settings: Any) -> Int32:
+        return Int32(tosa.elementwise(name, self.value, self.lift(other).value, **settings))
+
+    def __add__(self, other: Any) -> Int32:
+        return self.binary("add", other)
+
+    def __sub__(self, other: Any) -> Int32:
+        return self.binary("sub", other)
+
+    def __rsub__(self, other: Any) -> Int32:
+        return self.lift(other) - self
+
+    def __mul__(self, other: Any) -> Int32:
+        return self.scaled(other, 0)
+
+    def __lshift__(self, amount: Any) -> Int32:
+        return self.binary("logical_left_shift", amount)
+
+    def __rshift__(self, amount: Any) -> Int32:
+        """Floors. Ethos-U55 can only round, so half a step comes off first, short of overflowing."""
+        half = (1 << np.asarray(amount, np.int64)) >> 1
+        return (self.at_least(INT32_MIN + half) - half).rounded_shift(amount)
+
+    def rounded_shift(self, amount: Any) -> Int32:
+        return self.binary("arithmetic_right_shift", amount, round=True)
+
+    def scaled(self, factor: Any, shift: int) -> Int32:
+        """The 64-bit product over 2**shift, rounded."""
+        return Int32(tosa.multiply(self.value, self.lift(factor).value, shift))
+
+    def at_least(self, other: Any) -> Int32:
+        return self.binary("maximum", other)
+
+    def at_most(self, other: Any) -> Int32:
+        return self.binary("minimum", other)
+
+    def clamp(self, low: Any, high: Any) -> Int32:
+        return self.at_least(low).at_most(high)
+
+    def exceeds(self, other: Int32) -> Int32:
+        """1 where it is greater, else 0. The plain difference could overflow."""
+        return self.at_least(other).at_most(other.at_most(INT32_MAX - 1) + 1) - other
+
+    def narrowed(self, kind: str) -> Value:
+        """As the storage of an integer type that holds every value."""
+        if kind == "ui8":
+            return tosa.rescale(self.narrowed("i16"), 1, "i8", unsigned="output")
+        return self.value if kind == "i32" else tosa.rescale(self.value, 1, "i8" if kind == "i1" else kind)

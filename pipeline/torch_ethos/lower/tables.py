@@ -1,0 +1,58 @@
+"""Functions of one quantized tensor: tables, clamps and changes of scale."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from torch_ethos.lower import tosa
+from torch_ethos_dialect import ops
+from torch_ethos_dialect.rewrite import Rules
+from torch_ethos_dialect.types import Quant, Value, is_quantized, quant_of, storage
+
+rules = Rules()
+_KNOTS = np.arange(-32768, 32769, 128)  # an int16 table interpolates between these
+
+
+def table(x: Value, entries: np.ndarray) -> Value:
+    """Looks a TOSA value up in 256 int8 entries, or between 513 int16 ones."""
+    if len(entries) == 256:
+        return tosa.emit("table", x, tosa.const(entries, "i8"))
+    entries = entries.astype(np.int64)
+    # A slope must fit in int16, so a larger jump is spread over the next knots.
+    for index in range(512) if np.abs(np.diff(entries)).max() > 32767 else ():
+        entries[index + 1] = np.clip(entries[index + 1], entries[index] - 32767, entries[index] + 32767)
+    return tosa.rescale(tosa.emit("table", x, tosa.const(entries, "i16"), to="i32"), 2**-7, "i16")
+
+
+def lookup(x: Value, function: Callable[[np.ndarray], np.ndarray], result: Quant) -> Value:
+    """A function of a quantized tensor, as a quantized tensor of the same width."""
+    kind = quant_of(x)
+    points = kind.dequantize(np.arange(-128, 128) if kind.bits == 8 else _KNOTS)
+    with np.errstate(all="ignore"):
+        return tosa.typed(table(tosa.bits_of(x), result.quantize(function(points))), result)
+
+
+@rules
+def lower_map(op: ops.Map) -> Value:
+    from torch_ethos_dialect.interpreter import sample_map
+
+    tosa.bits_of(op.x)
+    return lookup(op.x, lambda points: sample_map(op, points), quant_of(op.result))
+
+
+@rules
+def lower_clamp(op: ops.Clamp) -> Value:
+    x, kind = tosa.bits_of(op.x), quant_of(op.result)
+    low, high = int(kind.quantize(op.low)), int(kind.quantize(op.high))
+    return tosa.as_result(tosa.emit("identity", x) if (low, high) == kind.limits else tosa.clamp(x, low, high), op)
+
+
+@rules
+def requantize(op: ops.Cast) -> Value | None:
+    if not is_quantized(op.x) or not is_quantized(op.result):
+        return None
+    old, new = quant_of(op.x), quant_of(op.result)
+    x = tosa.rescale(tosa.bits_of(op.x), old.scale / new.scale, storage(new), old.zero_point, new.zero_point)
+    return tosa.as_result(x, op)

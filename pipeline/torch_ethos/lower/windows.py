@@ -1,0 +1,73 @@
+"""Convolutions, pools and matrix products."""
+
+from __future__ import annotations
+
+import numpy as np
+from torch_mlir import ir
+
+from torch_ethos.lower import tosa
+from torch_ethos.target import Target
+from torch_ethos_dialect import ops
+from torch_ethos_dialect.graph import array, stored
+from torch_ethos_dialect.rewrite import Rules, require
+from torch_ethos_dialect.types import Ints, Value, quant_of, shape, storage
+
+rules = Rules()
+
+
+def _without_leftovers(op: ops.Conv | ops.MaxPool, dilation: Ints = (1, 1)) -> tuple[Value, Ints]:
+    """Input and padding that the last window ends on exactly, as TOSA demands."""
+    x, padding = tosa.bits_of(op.x), list(op.padding)
+    for axis in (0, 1):
+        reach = (shape(op.result)[1 + axis] - 1) * op.stride[axis] + (op.kernel[axis] - 1) * dilation[axis] + 1
+        inside = min(reach - padding[2 * axis], shape(x)[1 + axis])
+        x, padding[2 * axis + 1] = tosa.cut(x, 1 + axis, 0, inside), reach - padding[2 * axis] - inside
+    return x, tuple(padding)
+
+
+def _requantized(accumulator: Value, scale: np.ndarray | float, op: ops.Op) -> Value:
+    result = quant_of(op.result)
+    if result.bits == 32 and result.scale == scale and str(accumulator.type.element_type) == "i32":
+        return tosa.as_result(accumulator, op)
+    return tosa.as_result(tosa.rescale(accumulator, scale / result.scale, storage(result), 0, result.zero_point), op)
+
+
+@rules
+def lower_conv(op: ops.Conv) -> Value:
+    x, padding = _without_leftovers(op, op.dilation)
+    require(op.groups == 1 or op.is_depthwise, "TOSA has no grouped convolution")
+    kind, weight, depthwise = quant_of(op.x), stored(op.weight), op.groups > 1
+    scales, wide = kind.scale * quant_of(op.weight).scales(1), "i32" if kind.bits == 8 else "i48"
+    accumulator = tosa.emit(
+        "depthwise_conv2d" if depthwise else "conv2d",
+        x,
+        tosa.const(weight.transpose(1, 2, 0, 3) if depthwise else weight, "i8"),
+        tosa.const(np.rint(array(op.bias) / scales).astype(np.int64), wide),
+        tosa.const([kind.zero_point], storage(kind)),
+        tosa.const([0], "i8"),
+        dims=shape(op.result),
+        to=wide,
+        pad=padding,
+        stride=op.stride,
+        dilation=tuple(d if k > 1 else 1 for d, k in zip(op.dilation, op.kernel, strict=True)),
+        acc_type=ir.TypeAttr.get(ir.Type.parse(wide)),
+    )
+    return _requantized(accumulator, scales, op)
+
+
+@rules
+def lower_max_pool(op: ops.MaxPool) -> Value:
+    x, padding = _without_leftovers(op)
+    pooled = tosa.emit("max_pool2d", x, dims=shape(op.result), kernel=op.kernel, stride=op.stride, pad=padding)
+    return tosa.as_result(pooled, op)
+
+
+@rules
+def lower_matmul(op: ops.MatMul, target: Target) -> Value:
+    operands = tosa.bits_of(op.a), tosa.bits_of(op.b)
+    a, b = quant_of(op.a), quant_of(op.b)
+    require(a.bits == b.bits and (a.bits == 8 or target.is_u85), f"{target.name} multiplies int8 matrices only")
+    require(shape(op.a)[2] <= 32768, "its sums could overflow the NPU's accumulator")
+    zeros = (tosa.const([kind.zero_point], storage(kind)) for kind in (a, b))
+    product = tosa.emit("matmul", *operands, *zeros, dims=shape(op.result), to="i32" if a.bits == 8 else "i48")
+    return _requantized(product, a.scale * b.scale, op)

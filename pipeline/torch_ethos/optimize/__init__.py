@@ -1,0 +1,63 @@
+"""Rewrites of the float program: folding, layout, fusion, and forms that the target can run."""
+
+from dataclasses import dataclass
+
+from torch_mlir import ir
+
+from torch_ethos.optimize import affine, layout, legalize, maps, partition, reshapes, simplify, views
+from torch_ethos.target import Target
+from torch_ethos_dialect.graph import body, functions
+from torch_ethos_dialect.passes import Pass
+from torch_ethos_dialect.rewrite import Rules
+
+
+@dataclass
+class ChooseLayout(Pass):
+    """Picks an axis order for each stretch of the graph, so that as little data as possible is transposed."""
+
+    def run(self, module: ir.Operation) -> None:
+        rules = Rules(views.rules, simplify.rules)
+        rules.apply(module)
+        while any([layout.reorder_regions(body(function)) for function in functions(module)]):  # noqa: C419
+            rules.apply(module)
+
+
+@dataclass
+class FoldAffine(Pass):
+    """Folds batch norm and every other constant scale and shift into the convolution next to it."""
+
+    def run(self, module: ir.Operation) -> None:
+        Rules(affine.rules, views.rules, simplify.rules).apply(module)
+
+
+@dataclass
+class FuseMaps(Pass):
+    """Makes each chain of functions of one tensor into one `npu.map`, and so into one table."""
+
+    def run(self, module: ir.Operation) -> None:
+        for function in functions(module):
+            maps.fuse_maps(body(function))
+
+
+@dataclass
+class Legalize(Pass):
+    """Rewrites the groups, strides, kernels and reductions that the target lacks into what it has."""
+
+    def run(self, module: ir.Operation) -> None:
+        Rules(legalize.rules, simplify.rules).apply(module, Target.of(module))
+
+
+@dataclass
+class SinkReshapes(Pass):
+    """Lets operators work in the shape that their input already has: Vela copies a shared tensor to reshape it."""
+
+    def run(self, module: ir.Operation) -> None:
+        reshapes.rules.apply(module)
+
+
+@dataclass
+class Partition(Pass):
+    """Moves the TOSA operators into as few functions as possible, each called by an `npu.delegate`."""
+
+    def run(self, module: ir.Operation) -> None:
+        partition.partition(functions(module)[0])

@@ -1,0 +1,28 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+from torch_ethos import convert, lower, optimize
+from torch_ethos.quantize import Quantize
+from torch_ethos_dialect.passes import Step
+
+
+def passes(quantize: Quantize | None = None) -> list[Step]:
+    return [
+        convert.ConvertToNpu(),
+        "cse",
+        optimize.ChooseLayout(),
+        optimize.FoldAffine(),
+        optimize.FuseMaps(),
+        optimize.Legalize(),
+        optimize.SinkReshapes(),
+        "cse",
+        quantize or Quantize(),
+        lower.ExpandComposites(),
+        lower.InsertRescales(),
+        lower.LowerPad(),
+        lower.LowerToTosa(),
+        lower.AvoidVelaFaults(),
+        optimize.Partition(),
+        lower.VerifyTarget(),
+    ]

@@ -1,0 +1,25 @@
+"""Chooses a `!quant.uniform` type for every float tensor on the NPU."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch_mlir import ir
+
+from torch_ethos.target import Target
+from torch_ethos_dialect.graph import functions
+from torch_ethos_dialect.passes import Pass
+
+
+@dataclass
+class Quantize(Pass):
+    """Calibrates and quantizes. `samples` names the .npz of a dump; without one, it calibrates on seeded noise."""
+
+    samples: Any = ""
+    precision: str = "int8"
+
+    def run(self, module: ir.Operation) -> None:
+        from torch_ethos.quantize.quantizer import quantize
+
+        quantize(functions(module)[0], Target.of(module), self)

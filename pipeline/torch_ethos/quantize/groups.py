@@ -1,0 +1,129 @@
+"""Which tensors must share a type, and which only a width."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from torch_ethos.quantize.observe import Observations
+from torch_ethos_dialect import ops
+from torch_ethos_dialect.fixed_point import as_scale
+from torch_ethos_dialect.graph import has_one_user, is_constant, producer, scalar
+from torch_ethos_dialect.rewrite import building_before
+from torch_ethos_dialect.types import Quant, Value, is_float
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Sets(Generic[Item]):
+    """Disjoint sets. Each is a list, which all its members share."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._sets = {item: [item] for item in items}
+
+    def __getitem__(self, item: Item) -> list[Item]:
+        return self._sets[item]
+
+    def join(self, first: Item, second: Item) -> None:
+        small, large = sorted((self._sets[first], self._sets[second]), key=len)
+        if small is not large:
+            large += small
+            self._sets.update(dict.fromkeys(small, large))
+
+    def all(self) -> list[list[Item]]:
+        return list({id(members): members for members in self._sets.values()}.values())
+
+
+@dataclass(eq=False)
+class Group:
+    """Tensors of one type."""
+
+    values: list[Value]
+    fixed: Quant | None = None
+    scaled_from: tuple[Group, float] | None = None  # it is another group times a positive number
+    bits: int = 8
+    peers: list[Group] = field(default_factory=list, repr=False)  # the groups of the same width, itself included
+
+
+def pinned_type(op: ops.Pin) -> Quant:
+    return Quant(op.bits, as_scale(op.scale), op.zero_point)
+
+
+def same_type_operands(op: Any) -> list[Value]:
+    is_bound = isinstance(op, ops.Clamp | ops.Maximum | ops.Minimum)
+    return list(op.operands) if is_bound else ops.moved_operands(op)
+
+
+def scaling_factor(op: Any) -> float | None:
+    factor = scalar(op.b) if isinstance(op, ops.Mul) and op.a.type == op.result.type else None
+    return factor if factor and factor > 0 else None
+
+
+def separate_unlike_operands(values: list[Value], seen: Observations) -> list[Value]:
+    """Lets a concat's operand keep a finer type for its other readers. Returns `values` with the casts for that."""
+    result = []
+    for value in values:
+        op = producer(value)
+        for index, operand in enumerate(op.operands if len(same_type_operands(op)) > 1 else ()):
+            if is_float(operand) and not is_constant(operand) and _wants_its_own_type(operand, value, seen):
+                with building_before(op):
+                    op.operands[index] = copy = ops.Cast.of(operand)
+                seen[copy] = seen[operand]
+                result.append(copy)
+        result.append(value)
+    return result
+
+
+def _wants_its_own_type(operand: Value, result: Value, seen: Observations) -> bool:
+    spans = [max(seen[value].high, 0) - min(seen[value].low, 0) for value in (operand, result)]
+    while has_one_user(operand) and len(sources := same_type_operands(producer(operand))) == 1:
+        operand = sources[0]
+    if isinstance(producer(operand), ops.Pin):
+        return True
+    return spans[1] > 2 * spans[0] and (not has_one_user(operand) or isinstance(producer(operand), ops.Map))
+
+
+def find_groups(values: Sequence[Value], also_alike: Sequence[tuple[Value, Value]]) -> dict[Value, Group]:
+    types, inside = Sets(values), set(values)
+    for value in values:
+        for operand in same_type_operands(producer(value)):
+            types.join(operand, value)
+    for pair in also_alike:
+        types.join(*pair)
+    pins = [op for op in map(producer, values) if isinstance(op, ops.Pin)]
+    pinned = {id(types[pin.result]) for pin in pins}
+    for pin in pins:  # what is only computed to be pinned is computed in that type
+        if has_one_user(pin.x) and id(types[pin.x]) not in pinned and _leads_only_to(types[pin.x], pin.x):
+            types.join(pin.x, pin.result)
+            pinned.add(id(types[pin.x]))
+
+    groups = {value: group for group in map(Group, types.all()) for value in group.values}
+    for pin in pins:
+        groups[pin.result].fixed = pinned_type(pin)
+    for group in dict.fromkeys(groups.values()):
+        makers = [op for op in map(producer, group.values) if not same_type_operands(op)]
+        widened = any(isinstance(producer(value), ops.Pad) and producer(value).value for value in group.values)
+        if len(makers) == 1 and not widened and (factor := scaling_factor(makers[0])) and makers[0].a in inside:
+            group.scaled_from = groups[makers[0].a], factor
+    _find_peers(values, groups)
+    return groups
+
+
+def _leads_only_to(members: list[Value], last: Value) -> bool:
+    inside = set(members)
+    return all(
+        len(use.owner.results) == 1 and use.owner.result in inside for v in members if v != last for use in v.uses
+    )
+
+
+def _find_peers(values: Sequence[Value], groups: dict[Value, Group]) -> None:
+    """A table keeps the width, and Vela fuses the rescales of two operands only if they are equally wide."""
+    widths = Sets(dict.fromkeys(groups.values()))
+    for op in dict.fromkeys(use.owner for value in values for use in value.uses):
+        if isinstance(op, ops.Map) or scaling_factor(op):
+            widths.join(groups[op.operands[0]], groups[op.result])
+        if isinstance(op, ops.Binary | ops.MatMul):
+            widths.join(groups[op.a], groups[op.b])
+    for group in groups.values():
+        group.peers = widths[group]

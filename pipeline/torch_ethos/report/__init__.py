@@ -1,0 +1,1 @@
+"""What a compile found out, for people and for tools."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from torch_mlir import ir
 from torch_mlir.dialects import ext
+from torch_mlir.dialects._ods_common import _cext
 
 from torch_ethos_dialect.types import Element, Ints, Value, element, shape, tensor_type
 
@@ -15,6 +16,12 @@ built: ContextVar[list[ir.OpView] | None] = ContextVar("built", default=None)
 
 class Npu(ext.Dialect, name="npu"):
     pass
+
+
+# IRDL gives all entries of a variadic operand one type. The operators that mix types in theirs therefore stay
+# unregistered, under this prefix, and `verify_variadic` checks them.
+VARIADIC_PREFIX = "npux."
+_variadic: dict[str, type] = {}
 
 
 class Codec(NamedTuple):
@@ -47,7 +54,7 @@ class Op(Npu.Operation):  # type: ignore[name-defined]
 
     codecs: ClassVar[dict[str, Codec]] = {}
     result_count: ClassVar[int | None] = 1
-    __annotations__ = {}  # noqa: RUF012  (the two above are no fields)
+    __annotations__ = {}
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         declared = dict(cls.__dict__.get("__annotations__", {}))
@@ -62,6 +69,9 @@ class Op(Npu.Operation):  # type: ignore[name-defined]
             setattr(cls, key, property(lambda op, key=key, decode=codec.decode: decode(op.attributes[key])))
         for key in (key for key, kind in declared.items() if kind == Sequence[Value]):
             setattr(cls, key, property(lambda op: list(op.operands)))
+            Npu.operations.remove(cls)
+            cls.OPERATION_NAME = f"{VARIADIC_PREFIX}{name}"
+            _variadic[cls.OPERATION_NAME] = _cext.register_operation(Npu)(cls)
 
     @staticmethod
     def infer(*shapes: Any, **attributes: Any) -> Ints | None:
@@ -88,23 +98,42 @@ class Op(Npu.Operation):  # type: ignore[name-defined]
         """The same operator on other operands, with some attributes changed."""
         return self.of(*operands, to=to or element(self.result), **self.settings | changes)
 
+    def fault(self) -> str | None:
+        try:
+            expected = self.infer(*map(shape, self.operands), **self.settings)
+            if expected is not None and expected != shape(self.result):
+                raise ValueError(f"its result should have the shape {list(expected)}")
+        except (ValueError, TypeError, LookupError) as error:
+            return f"'{self.name}' is malformed: {error}"
+        return None
+
     @staticmethod
     def verify_invariants(operation: ir.Operation) -> bool:
-        op = operation.opview
-        try:
-            expected = op.infer(*map(shape, op.operands), **op.settings)
-            if expected is not None and expected != shape(op.result):
-                raise ValueError(f"its result should have the shape {list(expected)}")
-        except (ValueError, TypeError, IndexError) as error:
-            op.location.emit_error(f"'{op.name}' is malformed: {error}")
-            return False
-        return True
+        if fault := operation.opview.fault():
+            operation.location.emit_error(fault)
+        return not fault
+
+
+class OpError(Exception):
+    """A fault in the user's program, at one operator."""
+
+    def __init__(self, message: str, location: ir.Location) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+def verify_variadic(module: ir.Operation) -> None:
+    for kind in _variadic.values():
+        for op in ir.get_ops_of_type(module, kind):
+            if fault := op.fault():
+                raise OpError(fault, op.location)
 
 
 def new_context() -> ir.Context:
     """A context with the dialect loaded. It keeps every constant ever made in it, so use one for each compile."""
     context = ir.Context()
     context.enable_multithreading(False)
+    context.allow_unregistered_dialects = True
     with context, ir.Location.unknown():
         from torch_mlir.dialects import torch as torch_dialect
 

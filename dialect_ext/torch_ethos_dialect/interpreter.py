@@ -78,7 +78,7 @@ class Interpreter:
     """A block, ready to run many times. It holds no reference to the IR."""
 
     def __init__(self, block: ir.Block, delegates: Mapping[str, Callable[..., Any]] | None = None) -> None:
-        """`delegates` computes each `npu.delegate`, by its callee."""
+        """`delegates` computes each `npux.delegate`, by its callee."""
         numbers = number_values(block)
         *body, returned = list(block)
         self.constants: dict[int, Tensor] = {}

@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
+from torch_ethos_dialect.base import verify_variadic
+
 
 @dataclass
 class Pass:
@@ -34,7 +36,9 @@ def step_name(step: Step) -> str:
     return step.name if isinstance(step, Pass) else re.split(r"[{(]", step)[0]
 
 
-def run_passes(module: ir.Module, steps: Sequence[Step], configure: Callable[[PassManager], None] | None = None) -> None:
+def run_passes(
+    module: ir.Module, steps: Sequence[Step], configure: Callable[[PassManager], None] | None = None
+) -> None:
     """Runs the steps, verifying after each. An exception in a pass comes out as itself."""
     raised: list[BaseException] = []
 
@@ -42,6 +46,7 @@ def run_passes(module: ir.Module, steps: Sequence[Step], configure: Callable[[Pa
         def run(op: ir.Operation, handle: Any) -> None:
             try:
                 with ir.Location.unknown():
+                    verify_variadic(op)
                     step.run(op)
             except BaseException as error:  # it cannot pass through MLIR's C++
                 raised.append(error)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from torch_mlir import ir
 
+from torch_ethos_dialect.base import OpError as OpError
 from torch_ethos_dialect.base import built
 from torch_ethos_dialect.graph import Source, body, cpu_reason, functions, is_unused, keep_on_cpu, producer
 
@@ -22,14 +23,6 @@ class Refusal(Exception):
 def require(holds: object, reason: str) -> None:
     if not holds:
         raise Refusal(reason)
-
-
-class OpError(Exception):
-    """A fault in the user's program, at one operator."""
-
-    def __init__(self, message: str, location: ir.Location) -> None:
-        super().__init__(message)
-        self.location = location
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch_mlir import ir
 from torch_ethos.backend.delegates import Delegate, compile_delegate
 from torch_ethos.backend.pte import write_pte
 from torch_ethos.backend.serialize import Serialized, ToolError, serialize
-from torch_ethos.backend.vela import vela_arguments, largest_arena
+from torch_ethos.backend.vela import largest_arena, vela_arguments
 from torch_ethos.capture.graph import Captured
 from torch_ethos.interface import Stateful, tensors_of
 from torch_ethos.program import Program
@@ -44,7 +44,9 @@ def assemble(module: ir.Module, captured: Captured, target: Target, session: Ses
     accuracy = compare(names, model, run.fresh(), session.samples.held_out or session.samples.kept[:4])
 
     cycles, sram = sum(d.cycles for d in delegates), max((d.sram for d in delegates), default=0)
-    report = Report(target, len(delegates), cycles, sram, len(pte), cpu_ops(main), accuracy, bool(session.samples.held_out))
+    report = Report(
+        target, len(delegates), cycles, sram, len(pte), cpu_ops(main), accuracy, bool(session.samples.held_out)
+    )
     return Program(pte, delegates, report, captured.interface, run, list(references.values()))
 
 

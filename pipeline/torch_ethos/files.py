@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-
 def write_all(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> None:
     """Other files in the folder stay, but for those that match a pattern in `outdated`."""
     made = [path for path in (folder, *folder.parents) if not path.exists()]

@@ -45,7 +45,10 @@ class Program:
 
     def in_runtime(self) -> HostRuntime:
         """Loads the `.pte` into the real ExecuTorch runtime. Call it with a flat list of inputs."""
-        pairs = [(delegate.blob.pack(), reference) for delegate, reference in zip(self.delegates, self._references, strict=True)]
+        pairs = [
+            (delegate.blob.pack(), reference)
+            for delegate, reference in zip(self.delegates, self._references, strict=True)
+        ]
         return HostRuntime(self.pte, lambda blob, inputs: dict(pairs)[blob.pack()].on_arrays(inputs))
 
     def save(self, folder: str | PathLike[str]) -> None:

@@ -27,7 +27,9 @@ class CallReader:
 
     def __init__(self, model: torch.nn.Module | ExportedProgram) -> None:
         if isinstance(model, ExportedProgram):
-            args, kwargs = model.example_inputs or model.call_spec.in_spec.unflatten([0] * model.call_spec.in_spec.num_leaves)
+            args, kwargs = model.example_inputs or model.call_spec.in_spec.unflatten(
+                [0] * model.call_spec.in_spec.num_leaves
+            )
             self.names = [*map(str, model.graph_signature.user_inputs), *kwargs]
             self.most: float = len(args) + len(kwargs)
             return

@@ -29,7 +29,13 @@ def compile_delegate(serialized: Serialized, target: Target) -> Delegate:
     _check_ports(compiled, serialized)
     blob = compiled.blob
     return Delegate(
-        serialized.tosa, compiled.arguments, compiled.cycles, compiled.sram, len(blob.pack()), blob, compiled.fast_scratch
+        serialized.tosa,
+        compiled.arguments,
+        compiled.cycles,
+        compiled.sram,
+        len(blob.pack()),
+        blob,
+        compiled.fast_scratch,
     )
 
 

@@ -59,7 +59,9 @@ class _Host(torch.nn.Module):
         return tuple(with_constants(self.interface.outputs, [result.contiguous() for result in results[:count]]))
 
 
-def write_pte(function: Any, interface: Interface, blobs: Mapping[str, bytes], specs: Mapping[str, dict[str, bytes]]) -> Any:
+def write_pte(
+    function: Any, interface: Interface, blobs: Mapping[str, bytes], specs: Mapping[str, dict[str, bytes]]
+) -> Any:
     delegates = {}
     for call in (op for op in body(function) if isinstance(op, ops.Delegate)):
         outline = torch.export.export(_Outline(list(call.results)), _zeros(call.inputs))

@@ -9,7 +9,7 @@ from torch_ethos_dialect.passes import Pass
 
 @dataclass
 class ConvertToNpu(Pass):
-    """Converts the torch dialect to the npu dialect. What no rule takes becomes `npu.aten`."""
+    """Converts the torch dialect to the npu dialect. What no rule takes becomes `npux.aten`."""
 
     def run(self, module: ir.Operation) -> None:
         from torch_ethos.convert.driver import convert_module

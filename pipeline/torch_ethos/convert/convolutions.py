@@ -34,7 +34,9 @@ def convolution(
     stride, padding, dilation = (for_each_axis(setting, spatial) for setting in (stride, padding, dilation))
     x, extents = channels_last(x, spatial), call.shape[-spatial:]
     if transposed:
-        kernel = kernel.reshape(groups, -1, *kernel.shape[1:]).swapaxes(1, 2).reshape(len(offsets), -1, *kernel.shape[2:])
+        kernel = (
+            kernel.reshape(groups, -1, *kernel.shape[1:]).swapaxes(1, 2).reshape(len(offsets), -1, *kernel.shape[2:])
+        )
     kernel = np.moveaxis(kernel, 1, -1)
     if spatial == 1:
         kernel, extents = kernel[:, None], (1, *extents)

@@ -83,7 +83,9 @@ def _convert(op: Any, operands: list[Any]) -> list[Any]:
 
 def _call(operator: Any, operands: list[Any], results: list[Value]) -> list[Any]:
     if not all(str(result.type).startswith("!torch.vtensor") for result in results):
-        raise OpError(f"{operator} gives a Python value that depends on the data; keep it a tensor", results[0].location)
+        raise OpError(
+            f"{operator} gives a Python value that depends on the data; keep it a tensor", results[0].location
+        )
     types = [_type_of(result) for result in results]
     arguments = [_read(*pair) for pair in zip(operator._schema.arguments, operands, strict=True)]
     if torch.Tag.nondeterministic_seeded in operator.tags and not conversion_for(operator):

@@ -44,7 +44,8 @@ def floats(*values: Value) -> None:
 def common_type(a: Operand, b: Operand) -> str:
     """PyTorch's type promotion."""
     examples = [
-        torch.empty((0,) * min(rank(x), 1), dtype=torch_dtype(element(x))) if isinstance(x, Value) else x for x in (a, b)
+        torch.empty((0,) * min(rank(x), 1), dtype=torch_dtype(element(x))) if isinstance(x, Value) else x
+        for x in (a, b)
     ]
     dtype = torch.result_type(*examples)
     return "f32" if dtype.is_floating_point else ELEMENTS[dtype]

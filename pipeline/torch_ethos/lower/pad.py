@@ -19,7 +19,9 @@ def lower_pad(op: ops.Pad) -> Value:
     cropped, added = np.maximum(-amounts, 0), np.maximum(amounts, 0)
     x = tosa.crop(x, cropped[0].tolist(), (shape(x) - cropped.sum(0)).tolist())
     if added.any():
-        value = kind.quantize(op.value) if isinstance(kind, Quant) else bool(op.value) if kind == "i1" else int(op.value)
+        value = (
+            kind.quantize(op.value) if isinstance(kind, Quant) else bool(op.value) if kind == "i1" else int(op.value)
+        )
         filler = tosa.const([value], str(element(x)))
         x = tosa.emit("pad", x, tosa.const_shape(added.T.ravel().tolist()), filler, dims=shape(op.result))
     return tosa.as_result(x, op)

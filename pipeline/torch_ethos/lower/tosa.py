@@ -20,7 +20,9 @@ MAX_RANK = 6
 rules = Rules()
 
 
-def emit(name: str, *operands: Value, dims: Sequence[int] | None = None, to: str | None = None, **settings: Any) -> Value:
+def emit(
+    name: str, *operands: Value, dims: Sequence[int] | None = None, to: str | None = None, **settings: Any
+) -> Value:
     """Builds `tosa.<name>`. The result is like the first operand, unless `dims` or `to` says otherwise."""
     result = tensor_type(shape(operands[0]) if dims is None else tuple(dims), to or element(operands[0]))
     require(result.rank <= MAX_RANK, f"TOSA has tensors of at most {MAX_RANK} axes")
@@ -30,7 +32,9 @@ def emit(name: str, *operands: Value, dims: Sequence[int] | None = None, to: str
 def _attribute(name: str, value: Any) -> ir.Attribute:
     if name == "axis":
         return ir.IntegerAttr.get(ir.IntegerType.get_signless(32), value)
-    return value if isinstance(value, ir.Attribute) else CODECS[Ints if isinstance(value, tuple) else bool].encode(value)
+    return (
+        value if isinstance(value, ir.Attribute) else CODECS[Ints if isinstance(value, tuple) else bool].encode(value)
+    )
 
 
 def is_a(op: Any, *names: str) -> bool:

@@ -57,7 +57,7 @@ class SinkReshapes(Pass):
 
 @dataclass
 class Partition(Pass):
-    """Moves the TOSA operators into as few functions as possible, each called by an `npu.delegate`."""
+    """Moves the TOSA operators into as few functions as possible, each called by an `npux.delegate`."""
 
     def run(self, module: ir.Operation) -> None:
         partition.partition(functions(module)[0])

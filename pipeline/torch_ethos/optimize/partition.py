@@ -15,7 +15,7 @@ from torch_mlir.dialects import func
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import body, copy_ops, producer, terminator, users
 from torch_ethos_dialect.rewrite import building_before, erase_unused
-from torch_ethos_dialect.types import Value, element
+from torch_ethos_dialect.types import element
 
 
 def _is_tosa(op: Any) -> bool:

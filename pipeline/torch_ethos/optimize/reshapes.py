@@ -73,7 +73,9 @@ def _is_one_image(dims: Ints) -> bool:
 
 def _is_computed(x: Value) -> bool:
     source = producer(build.unreshaped(x))
-    return source is not None and not is_constant(x) and not cpu_reason(source) and not isinstance(source, ops.Transpose)
+    return (
+        source is not None and not is_constant(x) and not cpu_reason(source) and not isinstance(source, ops.Transpose)
+    )
 
 
 @rules

@@ -36,14 +36,14 @@ def tame_masks(block: ir.Block, seen: Observations) -> None:
     masked: set[Value] = set()
     for op in filter(on_npu, block):
         masked.update(value for value in _observed(op) if seen[value].low < MASKED)
-        if isinstance(op, ops.Map) and MASKED < seen[op.x].low and sample_map(op, np.array([0, 1])).min() < MASKED:
+        if isinstance(op, ops.Map) and seen[op.x].low > MASKED and sample_map(op, np.array([0, 1])).min() < MASKED:
             if any((scalar(inner.result) or 0) < MASKED for inner in op.body.blocks[0] if isinstance(inner, ops.Const)):
                 masked.add(op.result)  # even if no sample had padding
         elif masked.intersection(_carried(op)):
             masked.add(op.result)
 
     def lower_to(value: Value, depth: float) -> None:
-        if value in masked and seen[value].high > MASKED or (is_constant(value) and value in masked):
+        if (value in masked and seen[value].high > MASKED) or (is_constant(value) and value in masked):
             floor = min(seen[value].unmasked_low, 0) - depth
             floors[value] = min(floor, floors.get(value, 0))
             if on_npu(op := producer(value)):
@@ -90,7 +90,11 @@ def keep_exact_on_cpu(block: ir.Block, seen: Observations) -> None:
 def _escapes(op: Any) -> bool:
     """Whether a decision is itself a result, rather than a choice between real numbers."""
     later = users(op.result)
-    return any(not len(user.results) or (not is_float(user.results[0]) and _escapes(user)) for user in later if len(user.results) < 2)
+    return any(
+        not len(user.results) or (not is_float(user.results[0]) and _escapes(user))
+        for user in later
+        if len(user.results) < 2
+    )
 
 
 def _exact_sources(op: Any) -> list[Any] | None:

@@ -48,7 +48,9 @@ class OutputAccuracy:
 Run = Callable[..., Sequence[Tensor]]
 
 
-def compare(names: Sequence[str], model: Run, program: Run, samples: Iterable[Sequence[Tensor]]) -> list[OutputAccuracy]:
+def compare(
+    names: Sequence[str], model: Run, program: Run, samples: Iterable[Sequence[Tensor]]
+) -> list[OutputAccuracy]:
     outputs: list[OutputAccuracy] = []
     for sample in samples:
         with torch.no_grad():

@@ -1,5 +1,6 @@
 """What every `npu` operator shares: fields declared as Python types, a builder that infers the result, a verifier."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, ClassVar, NamedTuple
@@ -14,7 +15,7 @@ from torch_ethos_dialect.types import Element, Ints, Value, element, shape, tens
 built: ContextVar[list[ir.OpView] | None] = ContextVar("built", default=None)
 
 
-class Npu(ext.Dialect, name="npu"):
+class Npu(ext.Dialect, name="npu"):  # type: ignore[call-arg]
     pass
 
 
@@ -28,6 +29,10 @@ class Codec(NamedTuple):
     constraint: Any
     encode: Callable[[Any], ir.Attribute]
     decode: Callable[[ir.Attribute], Any]
+
+    def reader(self, key: str) -> property:
+        decode = self.decode
+        return property(lambda op: decode(op.attributes[key]))
 
 
 CODECS: dict[Any, Codec] = {
@@ -57,7 +62,7 @@ class Op(Npu.Operation):  # type: ignore[name-defined]
     __annotations__ = {}
 
     def __init_subclass__(cls, name: str | None = None) -> None:
-        declared = dict(cls.__dict__.get("__annotations__", {}))
+        declared = inspect.get_annotations(cls)
         cls.codecs = cls.codecs | {key: CODECS[kind] for key, kind in declared.items() if kind in CODECS}
         others = {Value: TENSOR, Sequence[Value]: Sequence[TENSOR], ir.Region: ir.Region}  # type: ignore[valid-type]
         cls.__annotations__ = {key: others.get(kind) or CODECS[kind].constraint for key, kind in declared.items()}
@@ -66,7 +71,7 @@ class Op(Npu.Operation):  # type: ignore[name-defined]
             cls.__annotations__["output"] = result if cls.result_count else Sequence[result]  # type: ignore[valid-type]
         super().__init_subclass__(name=name, traits=[ir.IsTerminatorTrait] if cls.result_count == 0 else [ext.Pure])
         for key, codec in cls.codecs.items():
-            setattr(cls, key, property(lambda op, key=key, decode=codec.decode: decode(op.attributes[key])))
+            setattr(cls, key, codec.reader(key))
         for key in (key for key, kind in declared.items() if kind == Sequence[Value]):
             setattr(cls, key, property(lambda op: list(op.operands)))
             Npu.operations.remove(cls)

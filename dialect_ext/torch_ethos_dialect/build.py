@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -128,7 +128,7 @@ def broadcast(x: Value, dims: Sequence[int]) -> Value:
     return _moved(x, lambda a: np.broadcast_to(a, dims)) if is_constant(x) else ops.Broadcast.of(x, dims=dims)
 
 
-def pad(x: Value, amounts: dict[int, Sequence[int]], value: float = 0.0) -> Value:
+def pad(x: Value, amounts: Mapping[int, Sequence[int]], value: float = 0.0) -> Value:
     """`amounts` gives some axes what to add before and after."""
     before, after = zip(*(amounts.get(axis, (0, 0)) for axis in range(rank(x))), strict=True)
     return ops.Pad.of(x, before=before, after=after, value=value) if any(before + after) else x
@@ -147,7 +147,7 @@ def conv(x: Value, weight: np.ndarray, bias: np.ndarray | None = None, **window:
     """A convolution by constant weights. Its groups follow from their shape."""
     bias = np.zeros(len(weight)) if bias is None else bias
     plain = {"stride": (1, 1), "padding": (0, 0, 0, 0), "dilation": (1, 1)}
-    settings = plain | window | {"groups": shape(x)[3] // weight.shape[3]}
+    settings: dict[str, Any] = plain | window | {"groups": shape(x)[3] // weight.shape[3]}
     return ops.Conv.of(x, const(weight, "f32"), const(bias, "f32"), **settings)
 
 

@@ -274,7 +274,7 @@ class Slice(AlongAxis, name="slice"):
     stop: int
 
     @staticmethod
-    def infer(x: Ints, *, axis: int, start: int, stop: int) -> Ints:
+    def infer(x: Ints, *, axis: int, start: int, stop: int) -> Ints:  # type: ignore[override]
         _require(0 <= start < stop <= x[axis], "it reaches outside its operand")
         return resized(x, axis, stop - start)
 

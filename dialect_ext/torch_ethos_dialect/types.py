@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from torch_mlir import ir
 from torch_mlir.dialects import quant
+from torch_mlir.ir import Value as Value
 
-Value: TypeAlias = ir.Value
 Ints: TypeAlias = tuple[int, ...]
 
 # MLIR's element types, by the name that NumPy and PyTorch share.
@@ -40,6 +40,11 @@ class Quant:
     @property
     def limits(self) -> tuple[int, int]:
         return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
+
+    @property
+    def range(self) -> tuple[float, float]:
+        low, high = self.dequantize(np.array(self.limits))
+        return float(low), float(high)
 
     def scales(self, rank: int) -> np.ndarray:
         """The scales, shaped to broadcast against a tensor of this rank."""

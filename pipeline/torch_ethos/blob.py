@@ -66,7 +66,7 @@ class Blob:
                     raise BlobError(f"the delegate's block {name!r} is unknown, cut short or stored elsewhere")
                 blocks[name], at = data[at : at + length], at + length + -length % 16
             _, commands, weights, size, inputs, outputs, _ = (blocks[name] for name in _BLOCKS)
-            return Blob(commands, weights, *struct.unpack("<I", size), _unpack_ports(inputs), _unpack_ports(outputs))
+            return Blob(commands, weights, struct.unpack("<I", size)[0], _unpack_ports(inputs), _unpack_ports(outputs))
         except (struct.error, KeyError) as error:
             raise BlobError(f"the delegate is cut short or lacks a block ({error})") from None
 

@@ -5,21 +5,14 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 
 from torch_ethos.capture.decompositions import DECOMPOSITIONS
+from torch_ethos.capture.sources import is_users_file, source_of
 from torch_ethos.errors import CompileError
-
-TORCH_FOLDER = str(Path(torch.__file__).parent)
-_OUR_FOLDER = str(Path(__file__).parents[1])
-
-
-def is_users_file(file: str) -> bool:
-    return not file.startswith((TORCH_FOLDER, _OUR_FOLDER, "<eval_with_key>", "<frozen")) and "contextlib" not in file
 
 
 @contextmanager
@@ -76,8 +69,6 @@ def _refuse_dynamic_shapes(program: ExportedProgram) -> None:
             if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) or (
                 isinstance(value, torch.Tensor) and not all(isinstance(n, int) for n in value.shape)
             ):
-                from torch_ethos.capture.importer import source_of
-
                 if node.op == "placeholder":
                     raise CompileError(
                         f"input {node.name!r} has a dynamic shape, and an Ethos-U program has fixed ones. "

@@ -25,7 +25,7 @@ def flatten(program: ExportedProgram) -> Captured:
     """Makes weights into attributes, and buffers that the model updates into inputs and outputs."""
     signature, stored = program.graph_signature, program.state_dict | program.constants
     placeholders = dict(zip(program.graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
-    results = list(zip(program.graph.output_node().args[0], signature.output_specs, strict=True))  # type: ignore[arg-type]
+    results = list(zip(program.graph.output_node().args[0], signature.output_specs, strict=True))
     outputs = [node for node, spec in results if spec.kind == OutputKind.USER_OUTPUT]
     updates = {spec.target: node for node, spec in results if spec.kind == OutputKind.BUFFER_MUTATION}
     updates_by_node = {node: updates[spec.target] for node, spec in placeholders.items() if spec.target in updates}
@@ -38,7 +38,7 @@ def flatten(program: ExportedProgram) -> Captured:
         copies[node] = graph.node_copy(node)
     for node in (node for node in program.graph.nodes if node in live and node not in copies):
         if node.op == "placeholder":
-            weights[node.name] = stored[placeholders[node].target].detach().cpu()  # type: ignore[index]
+            weights[node.name] = stored[placeholders[node].target].detach().cpu()
             copies[node] = graph.get_attr(node.name)
             copies[node].meta = node.meta
         else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import torch
@@ -10,21 +9,12 @@ from torch import fx
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter, FxImporterHooks, GraphNodeImporter
 
-from torch_ethos.capture.export import is_users_file
 from torch_ethos.capture.graph import Captured
+from torch_ethos.capture.sources import source_of
 from torch_ethos.errors import CompileError
 from torch_ethos_dialect.aten import ELEMENTS
 from torch_ethos_dialect.build import dense
-from torch_ethos_dialect.graph import Source
 from torch_ethos_dialect.state import set_initial_state
-
-
-def source_of(node: fx.Node) -> Source:
-    """The innermost module, and the innermost line that is not PyTorch's own."""
-    modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-    frames = re.findall(r'File "([^"]+)", line (\d+)', node.meta.get("stack_trace") or "")
-    file, line = next((frame for frame in reversed(frames) if is_users_file(frame[0])), ("", 0))
-    return Source(modules[-1] if modules else "", file, int(line))
 
 
 def _numpy(tensor: torch.Tensor) -> Any:

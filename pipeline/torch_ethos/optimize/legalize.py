@@ -77,8 +77,8 @@ def fold_into_channels(op: ops.Conv, axis: int, factor: int) -> Value:
     x = folded(build.pad(op.x, {axis: (0, steps * factor - shape(op.x)[axis])}))
     x = build.pad(x, {axis: (before, needed - steps)})
     padding = [0 if side // 2 == axis - 1 else amount for side, amount in enumerate(op.padding)]
-    settings = {"stride": ops.resized(op.stride, axis - 1, stride), "dilation": ops.resized(op.dilation, axis - 1, 1)}
-    return op.like(x, folded(build.const(spread)), op.bias, padding=tuple(padding), **settings)
+    strides, dilations = ops.resized(op.stride, axis - 1, stride), ops.resized(op.dilation, axis - 1, 1)
+    return op.like(x, folded(build.const(spread)), op.bias, padding=tuple(padding), stride=strides, dilation=dilations)
 
 
 @rules

@@ -14,7 +14,8 @@ from torch_ethos_dialect.types import Value, element, shape, tensor_type
 
 
 def fuse_maps(block: ir.Block) -> None:
-    members, roots = {}, {}
+    members: dict[Value, tuple[int, Any]] = {}
+    roots: dict[Value, Value] = {}
     for place, op in enumerate(block):
         if isinstance(op, ops.Elementwise) and not isinstance(op, ops.Pin) and not cpu_reason(op):
             sources = {roots.get(operand, operand) for operand in _varying(op)}
@@ -46,7 +47,8 @@ def _stays_in(user: Any, roots: dict[Value, Value], root: Value) -> bool:
 
 def _chain_to(end: Value, members: dict[Value, tuple[int, Any]], ends: set[Value]) -> tuple[list[Any], Value]:
     """Walks back until one value feeds the whole chain, and that value is computed anyway."""
-    chain, frontier = [], {end}
+    chain: list[Any] = []
+    frontier = {end}
     while True:
         latest = max(frontier, key=lambda value: members[value][0] if value in members else -1)
         if chain and len(frontier) == 1 and (latest in ends or latest not in members):

@@ -10,7 +10,7 @@ from torch_ethos.optimize.views import prefix_products
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.graph import cpu_reason, is_constant, producer
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Ints, Value, rank, shape, size
+from torch_ethos_dialect.types import Ints, Value, rank, shape
 
 rules = Rules()
 
@@ -90,9 +90,9 @@ def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Conca
     for new in filter(_is_one_image, choices):
         if new == old:
             return None
-        if new and (result := in_shape(op, old, new)) is not None and size(result) == size(op.result):
-            if _is_one_image(shape(result)) or rank(result) < rank(op.result):
-                return build.reshape(result, shape(op.result))
+        result = in_shape(op, old, new) if new else None
+        if result is not None and (_is_one_image(shape(result)) or rank(result) < rank(op.result)):
+            return build.reshape(result, shape(op.result))
     return None
 
 

@@ -99,7 +99,8 @@ def _escapes(op: Any) -> bool:
 
 def _exact_sources(op: Any) -> list[Any] | None:
     """`op` and the float operators before it, if they reach back to exact values without any heavy work."""
-    found, pending = {}, [op]
+    found: dict[Any, None] = {}
+    pending = [op]
     while pending:
         if on_npu(source := pending.pop()) and source not in found:
             if not isinstance(source, ops.Elementwise) and not ops.moved_operands(source):

@@ -83,7 +83,7 @@ def _needed_by(user: Any, value: Value, seen: Range, needed: dict[Value, Range],
         results = sample_map(user, points)
         if np.isfinite(results).all() and _is_smooth(results):
             tolerance = np.ptp(results) / 2 ** min(bits + 2, 14)
-            first, last = (np.argmax(np.abs(r - r[0]) > tolerance) for r in (results, results[::-1]))
+            first, last = (int(np.argmax(np.abs(r - r[0]) > tolerance)) for r in (results, results[::-1]))
             return points[max(first - 1, 0)], points[-max(last, 1)]
     if value in ops.moved_operands(user) and is_float(user.result):
         return needed.get(user.result, EVERYTHING)

@@ -52,7 +52,7 @@ def store_state_as_integers(function: Any, pairs: dict[str, tuple[Value, Value]]
 def _with_width(x: Value, bits: int) -> Value:
     """The same range in another width."""
     kind = quant_of(x)
-    return x if kind.bits == bits else build.cast(x, quant_for(*kind.dequantize(kind.limits).tolist(), bits))  # type: ignore[arg-type]
+    return x if kind.bits == bits else build.cast(x, quant_for(*kind.range, bits))
 
 
 @rules
@@ -77,7 +77,7 @@ def keep_the_width_through_a_table(op: ops.Map) -> Value | None:
     if quant_of(op.x).bits == 8:
         return op.like(_with_width(op.x, 16))
     kind = quant_of(op.result)
-    return build.cast(op.like(op.x, to=quant_for(*kind.dequantize(kind.limits).tolist(), 16)), kind)  # type: ignore[arg-type]
+    return build.cast(op.like(op.x, to=quant_for(*kind.range, 16)), kind)
 
 
 @rules

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch_ethos
 from torch_ethos.cli.shell import run_command
@@ -28,11 +29,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _compile(model: Path, calibration: Path, output: Path, **options: object) -> None:
-    from torch_ethos.cli.loading import input_slots, load_model, load_samples
+def _compile(model: Path, calibration: Path, output: Path, **options: Any) -> None:
+    from torch_ethos.cli.loading import load_model, load_samples
 
     exported = load_model(model)
-    program = torch_ethos.compile(exported, load_samples(calibration, input_slots(exported)), **options)  # type: ignore[arg-type]
+    program = torch_ethos.compile(exported, load_samples(calibration, exported), **options)
     program.save(output)
     print(program.report)
     print(f"Wrote {output / 'model.pte'}")

@@ -18,9 +18,11 @@ from typing import Any
 
 import numpy as np
 import platformdirs
+from torch import Tensor
 
 from torch_ethos.blob import Blob
 from torch_ethos.errors import RunError
+from torch_ethos.interface import as_tensor
 from torch_ethos.quiet import no_native_output, no_python_noise
 
 Compute = Callable[[Blob, Sequence[np.ndarray]], Sequence[np.ndarray]]  # from a delegate's inputs to its outputs
@@ -40,8 +42,9 @@ def _library() -> ctypes.CDLL:
         cmake = shutil.which("cmake", path=sysconfig.get_path("scripts")) or "cmake"
         with tempfile.TemporaryDirectory(dir=library.parent) as folder:
             try:
-                for arguments in (["-S", _SOURCE, "-B", folder, f"-DPython_EXECUTABLE={sys.executable}"], ["--build", folder]):
-                    subprocess.run([cmake, *map(str, arguments)], check=True, capture_output=True, text=True)
+                configure = ["-S", str(_SOURCE), "-B", folder, f"-DPython_EXECUTABLE={sys.executable}"]
+                for arguments in (configure, ["--build", folder]):
+                    subprocess.run([cmake, *arguments], check=True, capture_output=True, text=True)
             except (OSError, subprocess.CalledProcessError) as error:
                 raise RunError(
                     "running a .pte here needs a C++17 compiler and CMake 3.28, which the `host` extra installs. "
@@ -67,9 +70,11 @@ class HostRuntime:
             self._method = self._checked(lambda: self._program.load_method("forward"))
 
     def __call__(self, *inputs: Any) -> list[Any]:
+        """The `.pte`'s own interface: inputs and outputs are flat lists."""
+        plain = [as_tensor(x) if isinstance(x, Tensor | np.ndarray) else x for x in inputs]
         with _running:
             self._register()
-            return list(self._checked(lambda: self._method.execute(inputs)))
+            return list(self._checked(lambda: self._method.execute(plain)))
 
     def _register(self) -> None:
         if _library().ethos_host_register(self._callback):
@@ -87,7 +92,9 @@ class HostRuntime:
         try:
             blob = Blob.unpack(ctypes.string_at(data, data_size))
             scratch = np.ctypeslib.as_array((ctypes.c_uint8 * memory_size).from_address(memory))
-            inputs = [scratch[p.offset : p.offset + p.size].view(f"int{8 * p.element_size}").copy() for p in blob.inputs]
+            inputs = [
+                scratch[p.offset : p.offset + p.size].view(f"int{8 * p.element_size}").copy() for p in blob.inputs
+            ]
             for port, output in zip(blob.outputs, self._compute(blob, inputs), strict=True):
                 scratch[port.offset : port.offset + port.size] = np.frombuffer(output.tobytes(), np.uint8)
         except BaseException as error:  # it cannot pass through C++

@@ -1,8 +1,9 @@
-"""Runs the passes of one compile: shows progress, writes dumps, and turns failures into errors that users can act on."""
+"""Runs the passes of one compile: shows progress, writes dumps, and turns failures into errors to act on."""
 
 from __future__ import annotations
 
 import shlex
+import sysconfig
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -23,9 +24,10 @@ def reproducer_folder() -> Path:
 
 def internal_error(what: str, error: Exception, command: Sequence[object]) -> InternalError:
     cause = " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])])
+    tool = Path(sysconfig.get_path("scripts"), str(command[0]))  # the environment may not be activated
     return InternalError(
         f"{what} failed, which is a fault in torch-ethos and not in your model.\n{cause}\n"
-        f"This repeats it:\n  {shlex.join(map(str, command))}"
+        f"This repeats it:\n  {shlex.join(map(str, [tool, *command[1:]]))}"
     )
 
 

@@ -21,7 +21,7 @@ from torch_ethos.errors import CompileError
 from torch_ethos.files import write_all
 from torch_ethos.quiet import no_python_noise
 from torch_ethos.target import ACCELERATORS, Target
-from torch_ethos_dialect.base import new_context
+from torch_ethos_dialect.base import new_context, verify_variadic
 from torch_ethos_dialect.graph import Source, body, cpu_reason, functions
 from torch_ethos_dialect.passes import Pass, Step, run_passes, step_name
 from torch_ethos_dialect.rewrite import OpError
@@ -51,6 +51,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--verify-diagnostics", action="store_true", help="check the expected-* comments")
     parser.add_argument("--mlir-print-ir-after-all", action="store_true", help="print the IR to stderr after each pass")
     parser.add_argument("--mlir-print-debuginfo", action="store_true", help="print locations")
+    parser.add_argument(
+        "--mlir-print-local-scope", action="store_true", help="print locations in line, without aliases"
+    )
+    parser.add_argument("--mlir-print-op-generic", action="store_true", help="print the form that tosa-translate reads")
     parser.add_argument("--mlir-elide-elementsattrs-if-larger", type=int, metavar="N", help="hide large constants")
     parser.add_argument("--mlir-timing", action="store_true", help="print each pass's time to stderr")
     return parser
@@ -81,8 +85,8 @@ def _parse_arguments(arguments: Sequence[str]) -> tuple[argparse.Namespace, list
 
 
 def _diagnostic(location: ir.Location, severity: str, message: str, file: str) -> Diagnostic:
-    source = Source.at(location)
-    return Diagnostic(severity, source.file or file, source.line, message)
+    source = Source.at(ir.Location.from_attr(location.attr))  # a diagnostic's location lacks its subclass
+    return Diagnostic(severity, file if source.file in ("", "-") else source.file, source.line, message)
 
 
 def _process(text: str | bytes, steps: list[Step], options: argparse.Namespace) -> tuple[str, list[Diagnostic]]:
@@ -98,6 +102,7 @@ def _process(text: str | bytes, steps: list[Step], options: argparse.Namespace) 
     with new_context(), ir.Location.unknown(), no_python_noise():
         try:
             module = ir.Module.parse(text)
+            verify_variadic(module.operation)
             if options.target:
                 Target.named(options.target).attach(module.operation)
             refused = _refusals(module, options.input)
@@ -109,6 +114,8 @@ def _process(text: str | bytes, steps: list[Step], options: argparse.Namespace) 
         printed = module.operation.get_asm(
             large_elements_limit=options.mlir_elide_elementsattrs_if_larger,
             enable_debug_info=options.mlir_print_debuginfo,
+            print_generic_op_form=options.mlir_print_op_generic,
+            use_local_scope=options.mlir_print_local_scope,
         )
         return printed, [remark for remark in _refusals(module, options.input) if remark not in refused]
 
@@ -131,7 +138,7 @@ def _parts(data: bytes, split: bool) -> list[str | bytes]:
     return list(parts)
 
 
-def _run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str]) -> int:
     options, steps = _parse_arguments(arguments)
     with new_context():
         for step in (step for step in steps if isinstance(step, str)):
@@ -140,10 +147,11 @@ def _run(arguments: Sequence[str]) -> int:
             except ValueError:
                 raise CompileError(f"{step!r} is no pass, or has bad options; --help lists the passes") from None
     data = sys.stdin.buffer.read() if options.input == "-" else Path(options.input).read_bytes()
+    if steps and b"dense_resource<__elided__>" in data:
+        raise CompileError("this IR was printed without its large constants, which the passes need")
     outputs, failed = [], False
     for part in _parts(data, options.split_input_file):
         output, reported = _process(part, steps, options)
-        reported = [d._replace(file=options.input) if d.file == "-" else d for d in reported]
         if options.verify_diagnostics:
             reported = list(mismatches(str(part), options.input, reported))
         print(*reported, sep="\n", end="\n" if reported else "", file=sys.stderr)
@@ -153,9 +161,16 @@ def _run(arguments: Sequence[str]) -> int:
     if options.output == "-":
         print(result)
     elif not failed:
-        write_all(Path(options.output).parent, {Path(options.output).name: result.encode()})
+        _write(Path(options.output), result.encode())
     return int(failed)
 
 
+def _write(path: Path, content: bytes) -> None:
+    if path.exists() and not path.is_file():  # a pipe or /dev/null must not be replaced
+        path.write_bytes(content)
+    else:
+        write_all(path.resolve().parent, {path.resolve().name: content})
+
+
 def main() -> int:
-    return run_command("torch-ethos-opt", lambda: _run(sys.argv[1:]))
+    return run_command("torch-ethos-opt", lambda: run(sys.argv[1:]))

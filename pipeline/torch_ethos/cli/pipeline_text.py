@@ -1,4 +1,4 @@
-"""MLIR's textual pipelines, such as `builtin.module(lower-pad, cse, quantize{precision=int16})`, with our passes in them."""
+"""MLIR's textual pipelines, such as `builtin.module(cse, quantize{precision=int16})`, with our passes in them."""
 
 from __future__ import annotations
 

@@ -61,7 +61,7 @@ def make_step(name: str, options: str) -> Step:
             key, _, value = option.partition("=")
             if key not in defaults:
                 raise ValueError(f"it has no option {key!r}; its options are: {', '.join(defaults) or '(none)'}")
-            kind = type(defaults[key])
+            kind: type = type(defaults[key])
             settings[key.replace("-", "_")] = (
                 value.lower() in ("", "1", "true") if kind is bool else kind(value) if kind in (int, float) else value
             )

@@ -1,10 +1,11 @@
 import pytest
 from executorch.backends.arm.arm_vela import vela_compile
-from helpers import U55, U85, Net, check, draws
 from hypothesis import given
 from hypothesis import strategies as st
-from models import IMAGE, classifier
+from torch.nn import Linear
 
+from helpers import U55, U85, Net, check, draws
+from models import IMAGE, classifier
 from torch_ethos.blob import Blob, BlobError, Port
 
 SMALL = Blob(b"COP1", b"weights", 32, [Port((1, 1, 1, 1, 2, 8), 1, 0, 1)], [Port((1, 1, 1, 1, 1, 8), 2, 16, 1)])
@@ -23,7 +24,8 @@ def test_the_blob_is_what_arms_backend_makes_of_the_same_tosa(target):
 
 
 def test_several_inputs_and_outputs_keep_their_order():
-    assert_as_arm_packs_it(check(Net(lambda x, y: (y.relu(), x + y)), draws((3, 5), (1, 5))))
+    model = Net(lambda x, y, linear: (linear(y), x + y), Linear(5, 2))
+    assert_as_arm_packs_it(check(model, draws((3, 5), (1, 5))))
 
 
 def test_round_trip():

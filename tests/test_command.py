@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import U85, draws
-from models import IMAGE, classifier
 
 import torch_ethos
+from helpers import U85, draws
+from models import IMAGE, classifier
 from torch_ethos.cli.main import main
 
 COMPILE = ["compile", "model.pt2", "--calibration", "data.npz", "-o", "out"]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import Net, draws
-from models import IMAGE, classifier
 
 import torch_ethos
+from helpers import draws
+from models import IMAGE, classifier
 from torch_ethos import CompileError
 
 X = torch.ones(2, 4)
@@ -47,10 +47,20 @@ def test_a_dynamic_input_is_refused():
         torch_ethos.compile(exported, [X])
 
 
-@pytest.mark.parametrize("body", [lambda x: x[x > 0], lambda x: x if x.sum() > 0 else -x], ids=["shape", "branch"])
-def test_dependence_on_the_data_is_refused_at_its_line(body):
-    with pytest.raises(CompileError, match=f"test_compile.py:{body.__code__.co_firstlineno}"):
-        torch_ethos.compile(Net(body), [X])
+class Masks(torch.nn.Module):
+    def forward(self, x):
+        return x[x > 0]
+
+
+class Chooses(torch.nn.Module):
+    def forward(self, x):
+        return x if x.sum() > 0 else -x
+
+
+@pytest.mark.parametrize("model", [Masks, Chooses])
+def test_dependence_on_the_data_is_refused_at_its_line(model):
+    with pytest.raises(CompileError, match=f"test_compile.py:{model.forward.__code__.co_firstlineno + 1}"):
+        torch_ethos.compile(model(), [X])
 
 
 def test_a_model_in_training_mode_compiles_as_in_eval_mode_and_is_left_as_it_was():

@@ -2,10 +2,11 @@
 
 import pytest
 import torch
-from helpers import BOTH, Net, check, draws
-from models import Branches, trained
 from torch import nn
 from torch.nn import functional as F
+
+from helpers import BOTH, Net, check, draws
+from models import Branches, trained
 
 pytestmark = pytest.mark.parametrize("target", BOTH)
 

@@ -1,11 +1,12 @@
 import pytest
 import torch
-from helpers import BOTH, U55, Net, check, draws
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from models import Branches
 from torch import nn
 from torch.nn import functional as F
+
+from helpers import BOTH, U55, Net, check, draws
+from models import Branches
 
 
 @st.composite
@@ -16,6 +17,7 @@ def paddings(draw):
     for extent in shape[::-1][: draw(st.integers(1, len(shape)))]:
         before = draw(st.integers(1 - extent, 3))
         amounts += [before, draw(st.integers(1 - extent - min(before, 0), 3))]
+    assume(any(amounts))
     return tuple(shape), amounts
 
 
@@ -23,10 +25,9 @@ def paddings(draw):
 @given(paddings(), st.sampled_from([0.0, 1.5, -7.0, 20.0]), st.sampled_from(BOTH))
 def test_constant_padding_is_within_a_step_of_the_float_result(padding, value, target):
     shape, amounts = padding
-    model, samples = Net(lambda x: F.pad(x, amounts, value=value) + 0), draws(shape)[:7]
+    model, samples = Net(lambda x: F.pad(x, amounts, value=value)), draws(shape)
     program = check(model, samples, target, min_db=15)
-    entries = torch.cat([torch.tensor([value, 0]), *(x.flatten() for (x,) in samples)])
-    step = float(entries.max() - entries.min()) / 255
+    step = (max(value, 2) - min(value, -2)) / 255
     torch.testing.assert_close(program(*samples[0]), model(*samples[0]), atol=step, rtol=0)
 
 

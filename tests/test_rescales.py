@@ -1,7 +1,7 @@
 import pytest
 import torch
-from helpers import BOTH, U55, Net, check, draws
 
+from helpers import BOTH, U55, Net, check, draws
 from torch_ethos.backend.vela import largest_arena, run_vela
 from torch_ethos.target import Target
 

@@ -4,11 +4,11 @@ import dataclasses
 
 import pytest
 import torch
-from helpers import Net, check, draws
-from models import IMAGE, classifier
 from torch.utils._pytree import tree_leaves
 
 import torch_ethos
+from helpers import Net, check, draws
+from models import IMAGE, classifier
 from torch_ethos import RunError
 from torch_ethos.runtime.host import HostRuntime
 from torch_ethos.target import ACCELERATORS
@@ -45,9 +45,14 @@ def test_an_unused_input_and_one_returned_as_it_is():
     assert_same_in_runtime(check(Net(lambda x, unused, y: (x + y, y)), samples), samples)
 
 
+class Largest(torch.nn.Module):
+    def forward(self, x, y):
+        return (x + y).topk(4)[0] * y[:, :4]
+
+
 def test_an_operator_on_the_cpu_between_two_delegates():
     samples = draws((4, 8), (4, 8))
-    program = check(Net(lambda x, y: (x + y).topk(4)[0] * y[:, :4]), samples, whole=False)
+    program = check(Largest(), samples, whole=False)
     assert len(program.delegates) == 2
     assert any("topk" in op.name and op.source.file == __file__ for op in program.cpu_ops)
     assert_same_in_runtime(program, samples)

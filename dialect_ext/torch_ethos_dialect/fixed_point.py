@@ -19,8 +19,10 @@ def quant_for(low: float, high: float, bits: int) -> Quant:
         return Quant(bits, 1.0)
     if bits > 8:
         return Quant(bits, as_scale(max(-low, high) / ((1 << bits - 1) - 1)))
-    below = min(max(round(255 * low / (low - high)), low < 0), 255 - (high > 0))
-    return Quant(8, as_scale(max(-low / max(below, 1), high / max(255 - below, 1))), below - 128)
+    share = int(255 * low / (low - high))  # of the levels, below zero; rounding it the wrong way can waste a third
+    choices = (min(max(below, low < 0), 255 - (high > 0)) for below in (share, share + 1))
+    scale, below = min((max(-low / max(below, 1), high / max(255 - below, 1)), below) for below in choices)
+    return Quant(8, as_scale(scale), below - 128)
 
 
 def as_scale(number: float) -> float:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch_mlir import ir
 
 from torch_ethos.backend.delegates import Delegate, compile_delegate
@@ -11,16 +9,17 @@ from torch_ethos.backend.pte import write_pte
 from torch_ethos.backend.serialize import Serialized, ToolError, serialize
 from torch_ethos.backend.vela import largest_arena, vela_arguments
 from torch_ethos.capture.graph import Captured
+from torch_ethos.fallback import check_kernels, cpu_ops
 from torch_ethos.interface import Stateful, tensors_of
 from torch_ethos.program import Program
 from torch_ethos.report.accuracy import compare
-from torch_ethos.report.summary import CpuOp, Report
+from torch_ethos.report.summary import Report
 from torch_ethos.runtime.reference import ReferenceDelegate
 from torch_ethos.session import Session, internal_error, reproducer_folder
 from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.aten import torch_dtype
-from torch_ethos_dialect.graph import Source, body, cpu_reason, functions
+from torch_ethos_dialect.graph import body, functions
 from torch_ethos_dialect.interpreter import Interpreter
 from torch_ethos_dialect.state import initial_state
 from torch_ethos_dialect.types import element, shape
@@ -32,13 +31,15 @@ def assemble(module: ir.Module, captured: Captured, target: Target, session: Ses
     session.announce("vela")
     delegates = [_delegate(serialize(function), target) for function in bodies]
 
+    references = {call.callee: _reference(call, delegate) for call, delegate in zip(calls, delegates, strict=True)}
+    run = Stateful(Interpreter(body(main), references), list(initial_state(main).values()))
+    check_kernels(main, run.fresh(), session.samples.kept[0])
+
     session.announce("write the .pte")
     blobs = {call.callee: delegate.blob.pack() for call, delegate in zip(calls, delegates, strict=True)}
     pte = write_pte(main, captured.interface, blobs, {name: {} for name in blobs}).buffer
 
     session.announce("measure accuracy")
-    references = {call.callee: _reference(call, delegate) for call, delegate in zip(calls, delegates, strict=True)}
-    run = Stateful(Interpreter(body(main), references), list(initial_state(main).values()))
     model = Stateful(captured.graph, list(captured.state.values()))
     names = [slot.name for slot in tensors_of(captured.interface.outputs)]
     accuracy = compare(names, model, run.fresh(), session.samples.held_out or session.samples.kept[:4])
@@ -48,14 +49,6 @@ def assemble(module: ir.Module, captured: Captured, target: Target, session: Ses
         target, len(delegates), cycles, sram, len(pte), cpu_ops(main), accuracy, bool(session.samples.held_out)
     )
     return Program(pte, delegates, report, captured.interface, run, list(references.values()))
-
-
-def cpu_ops(main: Any) -> list[CpuOp]:
-    return [
-        CpuOp(op.call.partition("(")[0] if isinstance(op, ops.Aten) else op.name, Source.at(op.location), reason)
-        for op in body(main)
-        if (reason := cpu_reason(op))
-    ]
 
 
 def _delegate(serialized: Serialized, target: Target) -> Delegate:

@@ -19,6 +19,7 @@ from torch_ethos.capture.graph import flatten
 from torch_ethos.capture.importer import import_graph
 from torch_ethos.convert.registry import conversions
 from torch_ethos.errors import CompileError
+from torch_ethos.fallback import refuse_cpu_ops
 from torch_ethos.program import Program
 from torch_ethos.progress import progress_bar
 from torch_ethos.quantize import Quantize
@@ -27,6 +28,7 @@ from torch_ethos.samples import CallReader, Samples, first_call
 from torch_ethos.session import Session
 from torch_ethos.target import DEFAULT_ACCELERATOR, Target
 from torch_ethos_dialect.base import new_context
+from torch_ethos_dialect.graph import functions
 
 _one_at_a_time = threading.RLock()  # torch.export keeps global state
 
@@ -40,6 +42,7 @@ def compile(
     memory_mode: str | None = None,
     vela_config: str | PathLike[str] | None = None,
     precision: str = "int8",
+    require_npu: bool = False,
     dump_dir: str | PathLike[str] | None = None,
 ) -> Program:
     """Compiles `model` for an Ethos-U NPU. `docs/api.md` describes the options.
@@ -63,4 +66,6 @@ def compile(
             module = import_graph(captured)
             system.attach(module.operation)
             session.run(module, steps)
+            if require_npu:
+                refuse_cpu_ops(functions(module.operation)[0])
             return assemble(module, captured, system, session)

@@ -10,6 +10,7 @@ from torch_ethos_dialect.passes import Step
 def passes(quantize: Quantize | None = None) -> list[Step]:
     return [
         convert.ConvertToNpu(),
+        optimize.NarrowIntegers(),
         "cse",
         optimize.ChooseLayout(),
         optimize.FoldAffine(),
@@ -20,6 +21,7 @@ def passes(quantize: Quantize | None = None) -> list[Step]:
         quantize or Quantize(),
         lower.ExpandComposites(),
         lower.InsertRescales(),
+        lower.LowerIntDiv(),
         lower.LowerPad(),
         lower.LowerToTosa(),
         lower.AvoidVelaFaults(),

@@ -69,5 +69,9 @@ def write_pte(
         delegates[call.callee] = LoweredBackendModule(outline, BACKEND_ID, blobs[call.callee], notes)
     example = with_constants(interface.inputs, _zeros(list(body(function).arguments)))
     host = torch.export.export(_Host(function, interface, delegates), tuple(x for x in example if x is not None))
+    return to_executorch(host)
+
+
+def to_executorch(program: torch.export.ExportedProgram) -> Any:
     config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["state_"])])
-    return to_edge(host, compile_config=_EDGE).to_executorch(config)
+    return to_edge(program, compile_config=_EDGE).to_executorch(config)

@@ -60,7 +60,7 @@ def run_vela(tosa: bytes, target: Target, arena: int) -> Compiled:
     """`arena` is the SRAM that the scheduler aims to stay within."""
     cores = 2 if target.name == "ethos-u65-512" else 1
     system = (
-        f"[architecture]\nmacs={target.macs}\ncores={cores}\n"
+        f"[architecture]\nmacs={target.macs // cores}\ncores={cores}\n"
         f"[vela]\nsystem_config_name={target.system_config}\nmemory_mode_name={target.memory_mode}\n"
     )
     request = (f"Ethos{target.family.upper()}", tosa, system + target.config_text(), _OPTIONS.format(arena=arena))

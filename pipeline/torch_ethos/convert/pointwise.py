@@ -1,11 +1,10 @@
-"""Arithmetic, activations and casts."""
+"""Arithmetic and activations."""
 
 from __future__ import annotations
 
 from math import inf
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch_mlir import ir
@@ -14,7 +13,7 @@ from torch_ethos.convert.operands import Operand, aligned
 from torch_ethos.convert.registry import Call, converts
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.aten import find_operator, spell_call
-from torch_ethos_dialect.graph import array, is_constant, producer, scalar
+from torch_ethos_dialect.graph import array, is_constant, scalar
 from torch_ethos_dialect.rewrite import require
 from torch_ethos_dialect.types import Value, is_float, tensor_type
 
@@ -76,11 +75,6 @@ def mul(a: Operand, b: Operand, *, call: Call) -> Value:
     return (ops.Minimum if call.element == "i1" else ops.Mul).of(*aligned(call.element, a, b))
 
 
-def divide(a: Value, b: Value) -> Value:
-    with np.errstate(divide="ignore"):
-        return ops.Mul.of(a, build.const(1 / array(b)) if is_constant(b) else apply("reciprocal", b))
-
-
 @converts("neg")
 def neg(x: Value) -> Value:
     return times(x, -1) if is_float(x) else ops.Sub.of(build.filled(0, x), x)
@@ -124,30 +118,3 @@ def prelu(x: Value, slope: Value) -> Value:
     if is_constant(slope) and (array(slope) <= 1).all():
         return ops.Maximum.of(x, leaked)
     return ops.Add.of(ops.Clamp.of(x, low=0, high=inf), ops.Mul.of(ops.Clamp.of(x, low=-inf, high=0), slope))
-
-
-@converts("_to_copy", "to.dtype")
-def to_copy(x: Value, *_: Any, call: Call) -> Value:
-    if call.element == "i1":
-        return truth(x)
-    if not is_float(x) or call.element == "f32":
-        return build.cast(x, call.element)
-    # A table would blur the steps of floor and its kin, so they join the cast.
-    if isinstance(source := producer(x), ops.Map):
-        called = [op.call.split(".")[1] for op in source.body.blocks[0] if isinstance(op, ops.Aten)]
-        if called in (["floor"], ["ceil"], ["trunc"], ["round"]) and "decimals" not in str(source):
-            return ops.Round.of(source.x, kind=called[0], to=call.element)
-    return ops.Round.of(x, kind="trunc", to=call.element)
-
-
-def truth(x: Value) -> Value:
-    """Whether each entry is not zero."""
-    if str(x.type.element_type) == "i1":
-        return x
-    if not is_float(x):
-        return ops.Cast.of(x, to="i1")
-    return negation(ops.Compare.of(x, build.filled(0, x), kind="eq", to="i1"))
-
-
-def negation(x: Value) -> Value:
-    return ops.Bitwise.of(x, build.filled(1, x), kind="xor")

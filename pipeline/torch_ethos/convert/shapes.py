@@ -110,28 +110,4 @@ def pad_from_itself(x: Value, axis: int, before: int, after: int, *, mode: str) 
         "replicate": lambda i: min(max(i, 0), last),
         "circular": lambda i: i % (last + 1),
     }[mode]
-    return pick(x, axis, [source(i) for i in range(-before, last + 1 + after)])
-
-
-def runs_of(positions: Sequence[int]) -> list[tuple[int, int, int]]:
-    """Splits positions into (first, step, count), where the step is -1, 0 or 1."""
-    runs: list[tuple[int, int, int]] = []
-    for index, position in enumerate(positions):
-        first, step, count = runs[-1] if runs else (0, 0, 0)
-        gap = position - positions[index - 1]
-        starts_a_rise = gap != 1 and index + 1 < len(positions) and positions[index + 1] == position + 1
-        if runs and abs(gap) <= 1 and (count == 1 or gap == step) and not starts_a_rise:
-            runs[-1] = (first, gap, count + 1)
-        else:
-            runs.append((position, 1, 1))
-    return runs
-
-
-def pick(x: Value, axis: int, positions: Sequence[int]) -> Value:
-    """The entries at constant positions, as slices that are repeated or reversed where need be."""
-    parts = []
-    for first, step, count in runs_of(positions):
-        low, high = sorted((first, first + step * (count - 1)))
-        part = build.broadcast(build.cut(x, axis, low, high + 1), ops.resized(shape(x), axis, count))
-        parts.append(ops.Reverse.of(part, axis=axis) if step < 0 else part)
-    return build.concat(parts, axis)
+    return build.pick(x, axis, [source(i) for i in range(-before, last + 1 + after)])

@@ -4,7 +4,21 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from torch_ethos.lower import composites, faults, integers, movement, pad, rescales, tables, tosa, verify, windows
+from torch_ethos.lower import (
+    composites,
+    division,
+    faults,
+    gather,
+    integers,
+    logic,
+    movement,
+    pad,
+    rescales,
+    tables,
+    tosa,
+    verify,
+    windows,
+)
 from torch_ethos.target import Target
 from torch_ethos_dialect.graph import functions
 from torch_ethos_dialect.passes import Pass
@@ -28,6 +42,14 @@ class InsertRescales(Pass):
 
 
 @dataclass
+class LowerIntDiv(Pass):
+    """Lowers integer division exactly: by INTDIV, by a constant's multiplier, or by a reciprocal and a correction."""
+
+    def run(self, module: ir.Operation) -> None:
+        division.rules.apply(module, Target.of(module))
+
+
+@dataclass
 class LowerPad(Pass):
     """Lowers `npu.pad` to `tosa.pad`, and to `tosa.slice` where it crops."""
 
@@ -40,7 +62,7 @@ class LowerToTosa(Pass):
     """Lowers every other operator that the target can run."""
 
     def run(self, module: ir.Operation) -> None:
-        families = (windows, tables, movement, integers, tosa)
+        families = (windows, tables, movement, integers, logic, gather, tosa)
         Rules(*(family.rules for family in families)).apply(module, Target.of(module))
 
 

@@ -8,26 +8,14 @@ import numpy as np
 
 from torch_ethos.lower import tosa
 from torch_ethos.lower.int32 import Int32
-from torch_ethos.lower.tables import lookup, table
-from torch_ethos_dialect import ops
+from torch_ethos.lower.tables import inverse_root, lookup
+from torch_ethos.target import Target
+from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.fixed_point import quant_for
 from torch_ethos_dialect.rewrite import Rules, require
-from torch_ethos_dialect.types import Quant, Value, quant_of, shape, storage
+from torch_ethos_dialect.types import Quant, Value, is_quantized, quant_of, rank, shape, storage
 
 rules = Rules()
-
-
-def inverse_root(x: Int32, degree: int, gain: float) -> Int32:
-    """`gain / x ** (1 / degree)` for positive x, to 14 bits over all of int32: a table serves the leading bits."""
-    zeros = Int32(tosa.emit("clz", x.value))
-    steps = zeros - 1 if degree == 1 else (zeros - 2).rounded_shift(1)
-    leading = x << (steps if degree == 1 else steps + steps)  # at least 2**(31 - degree)
-    least = 2.0 ** (31 - degree)
-    shift = floor(log2(32767 * least ** (1 / degree) / gain))  # what makes the table's entries fill int16
-    knots = np.maximum(np.arange(-256, 257) * 2.0**23, least)
-    entries = np.rint(gain * 2.0**shift / knots ** (1 / degree))
-    root = Int32(tosa.emit("cast", table(tosa.rescale(leading.value, 2**-16, "i16"), entries), to="i32"))
-    return (root << 15).rounded_shift((shift + 15 - steps).clamp(0, 31))
 
 
 def _exponentials(x: Value, axis: int, bits: int) -> tuple[Value, Value]:
@@ -82,3 +70,18 @@ def expand_norm(op: ops.Norm) -> Value:
     gains = quant_for(0, 1 / max(16 * step, sqrt(op.epsilon)), 16)  # a spread under 16 steps is only noise
     gain = inverse_root(Int32(total) + max(round(epsilon), 1), 2, sqrt(count / squares.scale) / gains.scale)
     return ops.Mul.of(x, tosa.typed(gain.narrowed("i16"), gains), to=quant_of(op.result))
+
+
+@rules
+def expand_argmax(op: ops.ArgMax, target: Target) -> Value:
+    x, count = tosa.bits_of(op.x), shape(op.x)[op.axis]
+    require(is_quantized(op.x) and count < 32768, "the NPU searches at most 32767 real numbers at once")
+    if target.is_u85:
+        x = tosa.around(x, op.axis)
+        return tosa.as_result(tosa.emit("argmax", x, dims=shape(x)[::2], to="i32", axis=1), op)
+    # The maxima get their distance from the end as a score, and every other entry one below zero.
+    scores = Quant(16, quant_of(op.x).scale / 32768)
+    gaps = ops.Sub.of(op.x, ops.Reduce.of(op.x, axis=op.axis, kind="max"), to=scores)
+    distances = build.const(np.arange(count, 0, -1).reshape(ops.resized((1,) * rank(x), op.axis, count)), scores)
+    best = ops.Reduce.of(ops.Add.of(gaps, distances), axis=op.axis, kind="max")
+    return tosa.as_result((count - Int32.of(best)).value, op)

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from torch_ethos.lower import tosa
+from torch_ethos_dialect.bounds import unwrapped_bounds, within
 from torch_ethos_dialect.graph import is_constant, stored
-from torch_ethos_dialect.types import Value, element, rank
+from torch_ethos_dialect.rewrite import require
+from torch_ethos_dialect.types import Element, Quant, Value, element, rank, storage
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 
@@ -56,8 +58,11 @@ class Int32:
 
     def __rshift__(self, amount: Any) -> Int32:
         """Floors. Ethos-U55 can only round, so half a step comes off first, short of overflowing."""
-        half = (1 << np.asarray(amount, np.int64)) >> 1
-        return (self.at_least(INT32_MIN + half) - half).rounded_shift(amount)
+        if isinstance(amount, Int32):
+            half: Any = amount.at_most(1) << (amount - 1).at_least(0)
+        else:
+            half = (1 << np.asarray(amount, np.int64)) >> 1
+        return (self.at_least(half + INT32_MIN) - half).rounded_shift(amount)
 
     def rounded_shift(self, amount: Any) -> Int32:
         return self.binary("arithmetic_right_shift", amount, round=True)
@@ -79,8 +84,28 @@ class Int32:
         """1 where it is greater, else 0. The plain difference could overflow."""
         return self.at_least(other).at_most(other.at_most(INT32_MAX - 1) + 1) - other
 
-    def narrowed(self, kind: str) -> Value:
-        """As the storage of an integer type that holds every value."""
-        if kind == "ui8":
-            return tosa.rescale(self.narrowed("i16"), 1, "i8", unsigned="output")
-        return self.value if kind == "i32" else tosa.rescale(self.value, 1, "i8" if kind == "i1" else kind)
+    def sign(self) -> Int32:
+        return self.clamp(-1, 1)
+
+    def wrapping_add(self, other: Int32, subtract: bool = False) -> Int32:
+        """TOSA leaves an overflowing ADD undefined, so the lowest bits and the others are added apart."""
+        name = "sub" if subtract else "add"
+        mine, theirs = self >> 1, other >> 1
+        low = (self - mine * 2).binary(name, other - theirs * 2)
+        carry = (low - 1).rounded_shift(1)
+        return (mine.binary(name, theirs) + carry) * 2 + (low - carry * 2)
+
+    def narrowed(self, kind: Element, wrap: bool = False) -> Value:
+        """As the storage of an integer type. Unless told to wrap, it takes every value to fit."""
+        spare = 32 - int(storage(kind)[1:])
+        if not spare:
+            return self.value
+        x = (self << spare).rounded_shift(spare) if wrap or kind == "ui8" else self
+        return tosa.rescale(x.value, 1, storage(kind))
+
+    def as_result(self, op: Any) -> Value:
+        """As the replacement of an npu operator, wrapped into its type as PyTorch would."""
+        kind = element(op.result)
+        require(kind != "i64", "the NPU has no int64")
+        fitting = kind == "i1" or isinstance(kind, Quant) or ((found := unwrapped_bounds(op)) and within(found, kind))
+        return tosa.as_result(self.narrowed(kind, wrap=not fitting), op)

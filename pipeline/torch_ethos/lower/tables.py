@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import floor, log2
 
 import numpy as np
 
 from torch_ethos.lower import tosa
+from torch_ethos.lower.int32 import Int32
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Quant, Value, is_quantized, quant_of, storage
@@ -32,6 +34,19 @@ def lookup(x: Value, function: Callable[[np.ndarray], np.ndarray], result: Quant
     points = kind.dequantize(np.arange(-128, 128) if kind.bits == 8 else _KNOTS)
     with np.errstate(all="ignore"):
         return tosa.typed(table(tosa.bits_of(x), result.quantize(function(points))), result)
+
+
+def inverse_root(x: Int32, degree: int, gain: float) -> Int32:
+    """`gain / x ** (1 / degree)` for positive x, to 14 bits over all of int32: a table serves the leading bits."""
+    zeros = Int32(tosa.emit("clz", x.value))
+    steps = zeros - 1 if degree == 1 else (zeros - 2).rounded_shift(1)
+    leading = x << (steps if degree == 1 else steps + steps)  # at least 2**(31 - degree)
+    least = 2.0 ** (31 - degree)
+    shift = floor(log2(32767 * least ** (1 / degree) / gain))  # what makes the table's entries fill int16
+    knots = np.maximum(np.arange(-256, 257) * 2.0**23, least)
+    entries = np.rint(gain * 2.0**shift / knots ** (1 / degree))
+    root = Int32(tosa.emit("cast", table(tosa.rescale(leading.value, 2**-16, "i16"), entries), to="i32"))
+    return (root << 15).rounded_shift((shift + 15 - steps).clamp(0, 31))
 
 
 @rules

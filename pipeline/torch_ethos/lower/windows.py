@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from torch_mlir import ir
 
@@ -10,7 +12,7 @@ from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import array, stored
 from torch_ethos_dialect.rewrite import Rules, require
-from torch_ethos_dialect.types import Ints, Value, quant_of, shape, storage
+from torch_ethos_dialect.types import Ints, Value, element, quant_of, shape, storage
 
 rules = Rules()
 
@@ -32,27 +34,36 @@ def _requantized(accumulator: Value, scale: np.ndarray | float, op: ops.Op) -> V
     return tosa.as_result(tosa.rescale(accumulator, scale / result.scale, storage(result), 0, result.zero_point), op)
 
 
+def convolve(
+    x: Value, weight: np.ndarray, dims: Ints, bias: np.ndarray | int = 0, zero_point: int = 0, **window: Ints
+) -> Value:
+    """The accumulators of a convolution. `weight` is laid out as for `npu.conv`."""
+    depthwise, wide = weight.shape[3] < shape(x)[3], "i32" if element(x) == "i8" else "i48"
+    settings: dict[str, Any] = {"pad": (0,) * 4, "stride": (1, 1), "dilation": (1, 1)} | window
+    return tosa.emit(
+        "depthwise_conv2d" if depthwise else "conv2d",
+        x,
+        tosa.const(weight.transpose(1, 2, 0, 3) if depthwise else weight, "i8"),
+        tosa.const(np.broadcast_to(bias, len(weight)), wide),
+        tosa.const([zero_point], str(element(x))),
+        tosa.const([0], "i8"),
+        dims=dims,
+        to=wide,
+        acc_type=ir.TypeAttr.get(ir.Type.parse(wide)),
+        **settings,
+    )
+
+
 @rules
 def lower_conv(op: ops.Conv) -> Value:
     x, padding = _without_leftovers(op, op.dilation)
     require(op.groups == 1 or op.is_depthwise, "TOSA has no grouped convolution")
-    kind, weight, depthwise = quant_of(op.x), stored(op.weight), op.groups > 1
-    scales, wide = kind.scale * quant_of(op.weight).scales(1), "i32" if kind.bits == 8 else "i48"
-    accumulator = tosa.emit(
-        "depthwise_conv2d" if depthwise else "conv2d",
-        x,
-        tosa.const(weight.transpose(1, 2, 0, 3) if depthwise else weight, "i8"),
-        tosa.const(np.rint(array(op.bias) / scales).astype(np.int64), wide),
-        tosa.const([kind.zero_point], storage(kind)),
-        tosa.const([0], "i8"),
-        dims=shape(op.result),
-        to=wide,
-        pad=padding,
-        stride=op.stride,
-        dilation=tuple(d if k > 1 else 1 for d, k in zip(op.dilation, op.kernel, strict=True)),
-        acc_type=ir.TypeAttr.get(ir.Type.parse(wide)),
-    )
-    return _requantized(accumulator, scales, op)
+    kind = quant_of(op.x)
+    scales = kind.scale * quant_of(op.weight).scales(1)
+    bias = np.rint(array(op.bias) / scales).astype(np.int64)
+    dilation = tuple(d if k > 1 else 1 for d, k in zip(op.dilation, op.kernel, strict=True))
+    window = {"pad": padding, "stride": op.stride, "dilation": dilation}
+    return _requantized(convolve(x, stored(op.weight), shape(op.result), bias, kind.zero_point, **window), scales, op)
 
 
 @rules

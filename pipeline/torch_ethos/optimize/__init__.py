@@ -4,11 +4,20 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from torch_ethos.optimize import affine, layout, legalize, maps, partition, reshapes, simplify, views
+from torch_ethos.optimize import affine, integers, layout, legalize, maps, partition, reshapes, simplify, views
 from torch_ethos.target import Target
 from torch_ethos_dialect.graph import body, functions
 from torch_ethos_dialect.passes import Pass
 from torch_ethos_dialect.rewrite import Rules
+
+
+@dataclass
+class NarrowIntegers(Pass):
+    """Computes in int32 the int64 values that are proven to fit, and leaves the others to the CPU."""
+
+    def run(self, module: ir.Operation) -> None:
+        integers.casts.apply(module)
+        integers.rules.apply(module)
 
 
 @dataclass

@@ -175,3 +175,14 @@ def sum_across_pixels_by_convolution(op: ops.Reduce) -> Value | None:
         x, kernel = build.reshape(x, (1, before, count, after)), (1, count)
     weight = np.full((shape(x)[3], *kernel, 1), 1 / count if op.kind == "mean" else 1)
     return build.reshape(build.conv(x, weight), shape(op.result))
+
+
+@rules
+def search_in_halves(op: ops.ArgMax) -> Value | None:
+    count = shape(op.x)[op.axis]
+    if count <= MAX_KERNEL_AREA * 4:
+        return None
+    first, second = build.cut(op.x, op.axis, 0, count // 2), build.cut(op.x, op.axis, count // 2, count)
+    peaks = (ops.Reduce.of(half, axis=op.axis, kind="max") for half in (first, second))
+    later = ops.Add.of(op.like(second), build.filled(count // 2, op.result))
+    return ops.Select.of(ops.Compare.of(*peaks, kind="ge", to="i1"), op.like(first), later, to="i32")

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch_mlir import ir
 
+from torch_ethos.errors import CompileError
 from torch_ethos.target import Target
 from torch_ethos_dialect.graph import functions
 from torch_ethos_dialect.passes import Pass
@@ -18,6 +19,10 @@ class Quantize(Pass):
 
     samples: Any = ""
     precision: str = "int8"
+
+    def __post_init__(self) -> None:
+        if self.precision not in ("int8", "int16"):
+            raise CompileError(f"unknown precision {self.precision!r}; choose int8 or int16")
 
     def run(self, module: ir.Operation) -> None:
         from torch_ethos.quantize.quantizer import quantize

@@ -8,10 +8,11 @@ from typing import Any, Generic, TypeVar
 
 from torch_ethos.quantize.observe import Observations
 from torch_ethos_dialect import ops
+from torch_ethos_dialect.bounds import bounds, fits
 from torch_ethos_dialect.fixed_point import as_scale
-from torch_ethos_dialect.graph import has_one_user, is_constant, producer, scalar
+from torch_ethos_dialect.graph import has_one_user, is_constant, producer, scalar, users
 from torch_ethos_dialect.rewrite import building_before
-from torch_ethos_dialect.types import Quant, Value, is_float
+from torch_ethos_dialect.types import Quant, Value, is_float, is_integer
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -50,9 +51,22 @@ def pinned_type(op: ops.Pin) -> Quant:
     return Quant(op.bits, as_scale(op.scale), op.zero_point)
 
 
+def is_integer_cast(op: Any) -> bool:
+    return isinstance(op, ops.Cast) and is_integer(op.x) and is_float(op.result)
+
+
+def integer_type(op: ops.Cast, seen: Observations) -> Quant:
+    """Integers stand for themselves wherever 16 bits hold them, with room to spare if that is not proven."""
+    for kind, holder in (("i8", Quant(8, 1.0)), ("ui8", Quant(8, 1.0, -128)), ("i16", Quant(16, 1.0))):
+        if fits(op.x, kind):
+            return holder
+    reach = min(4 * max(-seen[op.result].low, seen[op.result].high), max(map(abs, bounds(op.x))))
+    return Quant(16, as_scale(max(reach / 32767, 1)))
+
+
 def same_type_operands(op: Any) -> list[Value]:
     is_bound = isinstance(op, ops.Clamp | ops.Maximum | ops.Minimum)
-    return list(op.operands) if is_bound else ops.moved_operands(op)
+    return [x for x in (op.operands if is_bound else ops.moved_operands(op)) if is_float(x)]
 
 
 def scaling_factor(op: Any) -> float | None:
@@ -84,11 +98,15 @@ def _wants_its_own_type(operand: Value, result: Value, seen: Observations) -> bo
     return spans[1] > 2 * spans[0] and (not has_one_user(operand) or isinstance(producer(operand), ops.Map))
 
 
-def find_groups(values: Sequence[Value], also_alike: Sequence[tuple[Value, Value]]) -> dict[Value, Group]:
+def find_groups(
+    values: Sequence[Value], also_alike: Sequence[tuple[Value, Value]], seen: Observations
+) -> dict[Value, Group]:
     types, inside = Sets(values), set(values)
     for value in values:
         for operand in same_type_operands(producer(value)):
             types.join(operand, value)
+        for user in (user for user in users(value) if isinstance(user, ops.Compare)):
+            types.join(user.a, user.b)  # so that equal numbers are equal integers
     for pair in also_alike:
         types.join(*pair)
     pins = [op for op in map(producer, values) if isinstance(op, ops.Pin)]
@@ -106,6 +124,9 @@ def find_groups(values: Sequence[Value], also_alike: Sequence[tuple[Value, Value
         widened = any(isinstance(producer(value), ops.Pad) and producer(value).value for value in group.values)
         if len(makers) == 1 and not widened and (factor := scaling_factor(makers[0])) and makers[0].a in inside:
             group.scaled_from = groups[makers[0].a], factor
+        bounded = any(isinstance(producer(value), ops.Clamp) for value in group.values)
+        if len(makers) == 1 and is_integer_cast(makers[0]) and not (widened or bounded or group.fixed):
+            group.fixed = integer_type(makers[0], seen)
     _find_peers(values, groups)
     return groups
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from torch_mlir import ir
 
+from torch_ethos.quantize.groups import is_integer_cast
 from torch_ethos.quantize.observe import MASKED, Observations, Observed
 from torch_ethos_dialect import build, ops
+from torch_ethos_dialect.bounds import fits
 from torch_ethos_dialect.graph import array, cpu_reason, is_constant, keep_on_cpu, producer, scalar, users
 from torch_ethos_dialect.interpreter import sample_map
 from torch_ethos_dialect.rewrite import OpError, building_before
@@ -18,8 +20,8 @@ _MASK_DEPTH = 16.0  # exp(-16) is zero in int16
 
 
 def is_edge(op: Any) -> bool:
-    """A cast to or from floats that the NPU does not compute with."""
-    return isinstance(op, ops.Cast) and any(is_float(v) and element(v) != "f32" for v in (op.x, op.result))
+    """A cast to or from a type that the NPU does not compute with."""
+    return isinstance(op, ops.Cast) and any(element(v) in ("f16", "bf16", "f64", "i64") for v in (op.x, op.result))
 
 
 def on_npu(op: Any) -> bool:
@@ -85,6 +87,8 @@ def keep_exact_on_cpu(block: ir.Block, seen: Observations) -> None:
     for op in filter(on_npu, reversed(list(block))):
         if is_float(op.result) and _only_moves_between_cpu_operators(op):
             keep_on_cpu(op, "it only moves floats between operators on the CPU")
+        elif is_integer_cast(op) and not any(map(on_npu, users(op.result))) and not fits(op.x, "i16"):
+            keep_on_cpu(op, "its floats leave the NPU at once, and only the CPU makes them exactly")
 
 
 def _escapes(op: Any) -> bool:

@@ -32,10 +32,14 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
     placement.keep_exact_on_cpu(block, seen)
     values = separate_unlike_operands(placement.insert_edges(block, seen), seen)
     state = retype.state_pairs(function)
-    groups = find_groups(values, list(state.values()))
+    groups = find_groups(values, list(state.values()), seen)
     ranges = {bits: ranges_for(values, seen, bits) for bits in (8, 16)}
     for group in groups.values():
         group.bits = 16 if options.precision == "int16" else 8
+    for op in block:
+        if isinstance(op, ops.ArgMax | ops.Compare | ops.Round) and op.operands[0] in groups:
+            for group in groups[op.operands[0]].peers:
+                group.bits = 16
     types = {group: _type_of(group, ranges) for group in dict.fromkeys(groups.values())}
     for value in values:
         retype.set_type(value, types[groups[value]])

@@ -128,10 +128,12 @@ class OpError(Exception):
 
 
 def verify_variadic(module: ir.Operation) -> None:
-    for kind in _variadic.values():
-        for op in ir.get_ops_of_type(module, kind):
-            if fault := op.fault():
-                raise OpError(fault, op.location)
+    """The context allows unregistered operators for their sake, so this also rejects any others."""
+    for op in ir.get_ops_of_type(module):
+        if (name := op.operation.name) in _variadic and (fault := op.fault()):
+            raise OpError(fault, op.location)
+        if type(op) is ir.OpView and not module.context.is_registered_operation(name):
+            raise OpError(f"'{name}' is no known operator", op.location)
 
 
 def new_context() -> ir.Context:

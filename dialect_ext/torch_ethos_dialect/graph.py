@@ -57,7 +57,7 @@ def scalar(value: Value) -> Any:
 
 
 def functions(module: ir.Operation) -> list[Any]:
-    return [op for op in module.regions[0].blocks[0] if op.operation.name == "func.func"]
+    return [op for op in module.regions[0].blocks[0] if op.operation.name == "func.func" and op.regions[0].blocks]
 
 
 def body(function: ir.OpView) -> ir.Block:

@@ -29,6 +29,17 @@ def _in_eval_mode(model: torch.nn.Module) -> Iterator[None]:
 
 
 @contextmanager
+def _without_fused_attention() -> Iterator[None]:
+    """Under `no_grad`, PyTorch's transformer layers would turn into operators that have no decomposition."""
+    enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(enabled)
+
+
+@contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
@@ -45,7 +56,7 @@ def _explained() -> Iterator[None]:
 
 
 def export(model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ExportedProgram:
-    with _in_eval_mode(model), _explained():
+    with _in_eval_mode(model), _without_fused_attention(), _explained():
         return torch.export.export(model, args, kwargs)
 
 

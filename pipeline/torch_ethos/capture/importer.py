@@ -32,11 +32,28 @@ class _DenseLiterals(FxImporterHooks):
 
 
 class _LocatingImporter(GraphNodeImporter):
+    def _import_argument(self, loc: ir.Location, arg: Any, expected_jit_type: Any = None) -> ir.Value:
+        """The stock importer fails on a weight's second use."""
+        if isinstance(arg, fx.Node) and arg.op == "get_attr":
+            return self.resolve_node_value(arg)
+        return super()._import_argument(loc, arg, expected_jit_type)
+
+    def resolve_node_value(self, node: fx.Node, result_index: int = 0) -> ir.Value:
+        """The stock importer fails on a weight in a list."""
+        if node.op == "get_attr" and (node, 0) not in self._v:
+            with ir.Location.unknown():
+                self.bind_node_value(node, self._import_literal(getattr(node.graph.owning_module, str(node.target))))
+        return super().resolve_node_value(node, result_index)
+
     def _import_torch_op_overload(self, loc: ir.Location, node: fx.Node, *others: Any) -> None:
         try:
             super()._import_torch_op_overload(source_of(node).location(), node, *others)
         except Exception as error:
             raise CompileError(f"{node.target} in {source_of(node)} cannot be imported: {error}") from error
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return tensor.is_contiguous() and not tensor.storage_offset()
 
 
 def import_graph(captured: Captured) -> ir.Module:
@@ -48,6 +65,10 @@ def import_graph(captured: Captured) -> ir.Module:
                     f"{node.name} in {source_of(node)} is a {value.dtype} tensor with the layout {value.layout}. "
                     "Only dense tensors of real numbers, integers and booleans can be compiled."
                 )
+        if node.target == torch.ops.aten.as_strided.default and not _is_plain(node.args[0].meta["val"]):
+            raise CompileError(
+                f"as_strided in {source_of(node)} reads the memory of a view. Call .contiguous() on its input first."
+            )
         if isinstance(node.target, torch._ops.HigherOrderOperator):
             raise CompileError(
                 f"{node.target} in {source_of(node)} is control flow, which an Ethos-U program cannot hold. "

@@ -13,7 +13,7 @@ from torch_ethos.lower import tosa
 from torch_ethos.lower.faults import fault_at
 from torch_ethos.target import Target
 from torch_ethos_dialect.fixed_point import MAX_SHIFT, MIN_SHIFT
-from torch_ethos_dialect.graph import body, stored, users
+from torch_ethos_dialect.graph import body, producer, stored, users
 from torch_ethos_dialect.rewrite import OpError
 from torch_ethos_dialect.types import element, is_float, rank, shape
 
@@ -49,7 +49,7 @@ def _small_npu(op: Any) -> Iterator[str]:
     if tosa.is_a(op, *_U85_ONLY) or element(op.result) == "i1":
         yield "only Ethos-U85 has it"
     if tosa.is_a(op, "conv2d", "depthwise_conv2d"):
-        if not tosa.is_a(op.operands[1].owner, "const"):
+        if not tosa.is_a(producer(op.operands[1]), "const"):
             yield "its weights must be constant"
             return
         weight = stored(op.operands[1]).astype(np.int32)

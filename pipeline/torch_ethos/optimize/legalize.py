@@ -8,7 +8,7 @@ import numpy as np
 
 from torch_ethos.optimize.views import reorder_weights_instead, shorten_chain
 from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.graph import array
+from torch_ethos_dialect.graph import array, is_constant
 from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Value, is_float, rank, shape
 
@@ -186,3 +186,15 @@ def search_in_halves(op: ops.ArgMax) -> Value | None:
     peaks = (ops.Reduce.of(half, axis=op.axis, kind="max") for half in (first, second))
     later = ops.Add.of(op.like(second), build.filled(count // 2, op.result))
     return ops.Select.of(ops.Compare.of(*peaks, kind="ge", to="i1"), op.like(first), later, to="i32")
+
+
+@rules
+def gather_at_constant_positions(op: ops.Gather) -> Value | None:
+    """A matrix of ones and zeros, or else slices."""
+    if not is_constant(op.index) or len(np.unique(array(op.index), axis=0)) > 1:
+        return None
+    positions, rows = array(op.index)[0], shape(op.table)[1]
+    if is_float(op.table) and len(positions) * rows <= 2**16:
+        matrix = positions[:, None] == np.arange(rows)
+        return build.move_axis(build.linear(build.move_axis(op.table, 1, 2), matrix), 2, 1)
+    return build.pick(op.table, 1, positions.tolist()) if len(build.runs_of(positions.tolist())) <= 512 else None

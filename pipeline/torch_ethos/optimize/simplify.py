@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, prod
 
 import numpy as np
 
-from torch_ethos.optimize.reshapes import in_shape, merge_reshapes
+from torch_ethos.optimize.reshapes import in_shape, matching_axis, merge_reshapes
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.graph import array, has_one_user, is_constant, producer, scalar
 from torch_ethos_dialect.rewrite import Rules
@@ -120,3 +120,39 @@ def padding_as_an_attribute(op: ops.Conv | ops.MaxPool) -> Value | None:
     if tuple(padding) == op.padding:
         return None
     return op.like(build.pad(pad.x, dict(rest), pad.value), *list(op.operands)[1:], padding=tuple(padding))
+
+
+@rules
+def attend(op: ops.MatMul) -> Value | None:
+    softmax = producer(build.unreshaped(op.a))
+    if not isinstance(softmax, ops.Softmax) or not has_one_user(softmax.result) or not has_one_user(op.a):
+        return None
+    if shape(softmax.x)[softmax.axis :] != shape(op.a)[2:]:
+        return None
+    return ops.Attend.of(build.reshape(softmax.x, shape(op.a)), op.b)
+
+
+@rules
+def drop_a_repeated_pin(op: ops.Pin) -> Value | None:
+    source = producer(op.x)
+    while not isinstance(source, ops.Pad) and len(moved := ops.moved_operands(source)) == 1:
+        source = producer(moved[0])
+    return op.x if isinstance(source, ops.Pin) and source.settings == op.settings else None
+
+
+@rules
+def slice_a_concatenation(op: ops.Slice) -> Value | None:
+    """Where that leaves one of its parts, as for the last step of a recurrent layer."""
+    concat = producer(build.unreshaped(op.x))
+    if not isinstance(concat, ops.Concat):
+        return None
+    found = matching_axis(shape(op.x), op.axis, shape(concat.result), op.start, op.stop)
+    if not found or prod(shape(concat.result)[: concat.axis]) != prod(shape(op.x)[: op.axis]):
+        return None
+    inner, start = prod(shape(op.x)[op.axis + 1 :]), 0
+    for part in concat.inputs:
+        first, end, own = op.start * inner - start, op.stop * inner - start, prod(shape(part)[concat.axis + 1 :])
+        if first >= 0 and end <= shape(part)[concat.axis] * own and first % own == end % own == 0:
+            return build.reshape(build.cut(part, concat.axis, first // own, end // own), shape(op.result))
+        start += shape(part)[concat.axis] * own
+    return None

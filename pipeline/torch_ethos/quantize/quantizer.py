@@ -34,8 +34,10 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
     state = retype.state_pairs(function)
     groups = find_groups(values, list(state.values()), seen)
     ranges = {bits: ranges_for(values, seen, bits) for bits in (8, 16)}
+    came_quantized = any(isinstance(op, ops.Pin) for op in block)
     for group in groups.values():
-        group.bits = 16 if options.precision == "int16" else 8
+        pinned = [peer.fixed.bits for peer in group.peers if peer.fixed]
+        group.bits = max(pinned) if pinned else 16 if options.precision == "int16" or came_quantized else 8
     for op in block:
         if isinstance(op, ops.ArgMax | ops.Compare | ops.Round) and op.operands[0] in groups:
             for group in groups[op.operands[0]].peers:

@@ -7,12 +7,15 @@ from functools import cache
 from math import ceil, floor, isfinite
 from typing import Any
 
+from torch_mlir import ir
+
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import producer, stored
 from torch_ethos_dialect.types import Element, Value, element, is_integer, limits, shape, size
 
 Bounds = tuple[int, int]
 _DEPTH = 24  # how far back to look; beyond it a value may be anything of its type
+_PROVEN = "bounds"  # the attribute in which they outlive the operators that proved them
 
 
 def within(inner: Bounds, kind: Element) -> bool:
@@ -26,6 +29,13 @@ def fits(x: Value, kind: Element) -> bool:
 
 def bounds(x: Value) -> Bounds:
     return _analysis()(x, _DEPTH)
+
+
+def pass_bounds_on(old: Value, new: Value) -> Value:
+    """Keeps what is known of `old` with `new`, the same numbers made by operators that prove nothing."""
+    if is_integer(old) and producer(new) is not None and (found := bounds(old)) != limits(element(old)):
+        producer(new).attributes[_PROVEN] = ir.DenseI64ArrayAttr.get(found)
+    return new
 
 
 def unwrapped_bounds(op: Any) -> Bounds | None:
@@ -49,6 +59,8 @@ def _hull(numbers: Any) -> Bounds:
 
 
 def _of_result(op: Any, of: Callable[[Value], Bounds]) -> Bounds | None:
+    if op is not None and _PROVEN in op.attributes:
+        return _hull(op.attributes[_PROVEN])
     match op:
         case ops.Const() if size(op.result):
             return int(stored(op.result).min()), int(stored(op.result).max())

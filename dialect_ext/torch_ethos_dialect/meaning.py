@@ -39,10 +39,11 @@ def norm(x: Tensor, *, axis: int, epsilon: float, centered: bool) -> Tensor:
 
 
 def int_div(a: Tensor, b: Tensor, *, kind: str) -> Tensor:
-    if kind in ("floor", "trunc"):
-        return torch.div(a, b, rounding_mode=kind)
-    # ExecuTorch's remainder and fmod kernels go through floats, or keep the sign of the dividend.
-    return a - b * torch.div(a, b, rounding_mode="floor" if kind == "remainder" else "trunc")
+    # ExecuTorch's trunc, remainder and fmod kernels go through floats, or keep the sign of the dividend.
+    quotient = torch.div(a, b, rounding_mode="floor")
+    if kind in ("trunc", "fmod"):
+        quotient = quotient + ((quotient < 0) & (quotient * b != a)).to(a.dtype)
+    return quotient if kind in ("floor", "trunc") else a - b * quotient
 
 
 def pin(x: Tensor, *, bits: int, scale: float, zero_point: int, low: int, high: int) -> Tensor:
@@ -66,6 +67,8 @@ def gather(table: Tensor, index: Tensor) -> Tensor:
 
 
 def reduce(x: Tensor, *, axis: int, kind: str) -> Tensor:
+    if kind == "sum" and not x.is_floating_point():  # ExecuTorch's sum kernel adds integers as floats
+        return x.cumsum(axis, dtype=x.dtype).narrow(axis, x.shape[axis] - 1, 1)
     if kind == "sum":
         return x.sum(axis, True, dtype=x.dtype)
     return {"mean": torch.mean, "max": torch.amax, "min": torch.amin}[kind](x, axis, True)  # type: ignore[operator]

@@ -25,6 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     compile.add_argument("--system-config", metavar="NAME", help="as in Vela")
     compile.add_argument("--memory-mode", metavar="NAME", help="as in Vela")
     compile.add_argument("--vela-config", type=Path, metavar="INI", help="a board's Vela configuration")
+    compile.add_argument("--require-npu", action="store_true", help="fail if any operator would stay on the CPU")
     compile.add_argument("--dump-ir", dest="dump_dir", type=Path, metavar="FOLDER", help="write the IR after each pass")
     return parser
 

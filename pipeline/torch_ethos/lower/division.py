@@ -27,8 +27,9 @@ def lower_int_div(op: ops.IntDiv, target: Target) -> Value:
     (low, high), divisor = bounds(op.a), scalar(op.b)
     is_natural = low >= 0 and bounds(op.b)[0] >= 0  # so that floor and trunc agree
     wants_floor = op.kind in ("floor", "remainder")
-    if target.is_u85:
-        quotient, is_final = a.binary("intdiv", b), is_natural or not wants_floor
+    if target.is_u85 and not (is_constant(op.b) and _may_be_undefined(op)):
+        quotient = _guarded_intdiv(a, b) if _may_be_undefined(op) else a.binary("intdiv", b)
+        is_final = is_natural or not wants_floor
     elif is_natural and divisor and high + divisor < 2**28:
         shift = 30 + divisor.bit_length()  # rounding (a + 1/2) / b - 1/2 floors, with a margin of 1 / 2b
         quotient, is_final = (a * 2 + (1 - divisor)).scaled(2 ** (shift - 1) // divisor, shift), True
@@ -47,6 +48,21 @@ def lower_int_div(op: ops.IntDiv, target: Target) -> Value:
         return (quotient - overshot if op.kind == "floor" else rest + overshot * b).as_result(op)
     quotient = quotient - overshot * a.sign() * b.sign()
     return (quotient if op.kind == "trunc" else a - quotient * b).as_result(op)
+
+
+def _may_be_undefined(op: ops.IntDiv) -> bool:
+    """TOSA defines neither a zero divisor nor INT32_MIN / -1, and its reference model crashes on them."""
+    troubles = (0, -1) if bounds(op.a)[0] == INT32_MIN else (0,)
+    low, high = bounds(op.b)
+    return any(n in stored(op.b) if is_constant(op.b) else low <= n <= high for n in troubles)
+
+
+def _guarded_intdiv(a: Int32, b: Int32) -> Int32:
+    """Multiplies by a divisor of -1, 0 or 1, and divides by any other."""
+    sign = b.sign()
+    is_small = 1 - (b.clamp(-2, 2) - sign) * sign
+    excess = (sign - 1) * is_small
+    return a.binary("intdiv", b - excess) * (excess + 1)
 
 
 def _by_constant(a: Int32, divisor: np.ndarray) -> Int32:

@@ -11,6 +11,7 @@ from torch_mlir import ir
 
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.base import CODECS, create
+from torch_ethos_dialect.bounds import pass_bounds_on
 from torch_ethos_dialect.fixed_point import multiplier_and_shift
 from torch_ethos_dialect.graph import is_constant, producer, stored
 from torch_ethos_dialect.rewrite import Rules, require
@@ -75,7 +76,7 @@ def as_result(x: Value, op: Any) -> Value:
     """A TOSA value as the replacement of an npu operator."""
     require(element(op.result) != "i64", "its int64 result is not proven to fit in the NPU's int32")
     require(not is_float(op.result), "the NPU has no floats")
-    return typed(reshape(x, shape(op.result)), element(op.result))
+    return pass_bounds_on(op.result, typed(reshape(x, shape(op.result)), element(op.result)))
 
 
 @rules

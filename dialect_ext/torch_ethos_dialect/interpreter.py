@@ -88,7 +88,9 @@ class Interpreter:
         for op in reversed(body):
             operands, results = [numbers[v] for v in op.operands], [numbers[v] for v in op.results]
             if isinstance(op, ops.Const):
-                self.constants[results[0]] = torch.from_numpy(stored(op.result).copy())
+                values = torch.from_numpy(stored(op.result).copy())
+                # NumPy gives an empty array strides of 0, which ExecuTorch refuses.
+                self.constants[results[0]] = values if values.numel() else values.new_zeros(values.shape)
                 continue
             compute = (delegates or {})[op.callee] if isinstance(op, ops.Delegate) else as_function(op)
             self._steps.append(_Step(compute, operands, results, list(set(operands) - needed)))

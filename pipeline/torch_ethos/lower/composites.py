@@ -81,7 +81,9 @@ def expand_argmax(op: ops.ArgMax, target: Target) -> Value:
         return tosa.as_result(tosa.emit("argmax", x, dims=shape(x)[::2], to="i32", axis=1), op)
     # The maxima get their distance from the end as a score, and every other entry one below zero.
     scores = Quant(16, quant_of(op.x).scale / 32768)
-    gaps = ops.Sub.of(op.x, ops.Reduce.of(op.x, axis=op.axis, kind="max"), to=scores)
+    peak, kind = ops.Reduce.of(op.x, axis=op.axis, kind="max"), quant_of(op.x)
+    # RESCALE cannot magnify a 16-bit gap this much, so that saturates at 8 bits first.
+    gaps = build.cast(ops.Sub.of(op.x, peak, to=scores if kind.bits == 8 else Quant(8, kind.scale)), scores)
     distances = build.const(np.arange(count, 0, -1).reshape(ops.resized((1,) * rank(x), op.axis, count)), scores)
     best = ops.Reduce.of(ops.Add.of(gaps, distances), axis=op.axis, kind="max")
     return tosa.as_result((count - Int32.of(best)).value, op)

@@ -185,7 +185,8 @@ def search_in_halves(op: ops.ArgMax) -> Value | None:
     first, second = build.cut(op.x, op.axis, 0, count // 2), build.cut(op.x, op.axis, count // 2, count)
     peaks = (ops.Reduce.of(half, axis=op.axis, kind="max") for half in (first, second))
     later = ops.Add.of(op.like(second), build.filled(count // 2, op.result))
-    return ops.Select.of(ops.Compare.of(*peaks, kind="ge", to="i1"), op.like(first), later, to="i32")
+    is_later = build.cast(op.like(build.concat(list(peaks), op.axis)), "i1")
+    return ops.Select.of(is_later, later, op.like(first), to="i32")
 
 
 @rules

@@ -10,7 +10,7 @@ from torch_ethos.optimize.views import prefix_products
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.graph import cpu_reason, is_constant, producer
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Ints, Value, rank, shape
+from torch_ethos_dialect.types import Ints, Value, element, rank, shape
 
 rules = Rules()
 
@@ -80,6 +80,8 @@ def _is_computed(x: Value) -> bool:
 
 @rules
 def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Concat | ops.Conv | ops.Pad) -> Value | None:
+    if element(op.result) == "i64":  # the reshape would follow it onto the CPU
+        return None
     operands = [x for x in op.operands if not isinstance(op, ops.Elementwise) or shape(x) == shape(op.result)]
     leader = next(filter(_is_computed, operands), None)
     old = shape(op.result if not operands else operands[0] if leader is None else leader)

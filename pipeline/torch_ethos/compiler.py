@@ -41,7 +41,7 @@ def compile(
     system_config: str | None = None,
     memory_mode: str | None = None,
     vela_config: str | PathLike[str] | None = None,
-    precision: str = "int8",
+    precision: str = "auto",
     require_npu: bool = False,
     dump_dir: str | PathLike[str] | None = None,
 ) -> Program:

@@ -9,7 +9,7 @@ from torch_mlir import ir
 
 from torch_ethos.errors import CompileError
 from torch_ethos.target import Target
-from torch_ethos_dialect.graph import functions
+from torch_ethos_dialect.graph import Source, functions
 from torch_ethos_dialect.passes import Pass
 
 
@@ -18,11 +18,20 @@ class Quantize(Pass):
     """Calibrates and quantizes. `samples` names the .npz of a dump; without one, it calibrates on seeded noise."""
 
     samples: Any = ""
-    precision: str = "int8"
+    precision: str = "auto"
+    accuracy: float = 0.0  # the SQNR to aim for, in dB; 0 weighs accuracy against cycles
+    overrides: str = ""  # as JSON, from module names to precisions
 
     def __post_init__(self) -> None:
-        if self.precision not in ("int8", "int16"):
-            raise CompileError(f"unknown precision {self.precision!r}; choose int8 or int16")
+        if self.precision not in ("auto", "int8", "int16"):
+            raise CompileError(f"unknown precision {self.precision!r}; choose auto, int8 or int16")
+        if not isinstance(self.accuracy, int | float) or not 0 <= self.accuracy <= 100:
+            raise CompileError(f"the accuracy target is in dB, from 0 to 100, not {self.accuracy!r}")
+        if self.accuracy and self.precision != "auto":
+            raise CompileError(
+                f"an accuracy target needs precision='auto', as {self.precision} leaves nothing to choose"
+            )
+        self.losses: dict[Source, float] = {}  # once it has run: each source's estimated noise over the outputs' power
 
     def run(self, module: ir.Operation) -> None:
         from torch_ethos.quantize.quantizer import quantize

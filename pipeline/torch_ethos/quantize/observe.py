@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import inf, isfinite
 from typing import Any
@@ -13,7 +13,8 @@ from torch import Tensor
 
 from torch_ethos.errors import CompileError
 from torch_ethos.interface import Stateful
-from torch_ethos_dialect.graph import array, body, is_constant
+from torch_ethos_dialect import ops
+from torch_ethos_dialect.graph import array, body, is_constant, users
 from torch_ethos_dialect.interpreter import Interpreter, number_values
 from torch_ethos_dialect.state import initial_state
 from torch_ethos_dialect.types import Value, element, size
@@ -29,6 +30,8 @@ class Observed:
     unmasked_low: float = inf
     count: int = 0
     has_nan: bool = False
+    keeps_entries: bool = False
+    entries: list[np.ndarray] = field(default_factory=list)  # a few from each of the first samples
 
     @property
     def low(self) -> float:
@@ -45,6 +48,8 @@ class Observed:
     def add(self, tensor: Tensor) -> None:
         low, high = map(float, torch.aminmax(tensor.detach()))
         self.has_nan |= low != low
+        if self.keeps_entries and self.count < 32:
+            self.entries.append(tensor.reshape(-1)[:: tensor.numel() // 256 | 1].numpy().copy())
         self.lows, self.highs = sorted([*self.lows, low])[:_TAIL], sorted([*self.highs, high], reverse=True)[:_TAIL]
         unmasked = low if low > MASKED else float(tensor.masked_fill(tensor <= MASKED, inf).min())
         self.unmasked_low, self.count = min(self.unmasked_low, unmasked), self.count + 1
@@ -68,13 +73,13 @@ def runner(function: Any) -> Stateful:
     return Stateful(Interpreter(body(function)), list(initial_state(function).values()))
 
 
-def observe(function: Any, samples: Iterable[list[Tensor]]) -> Observations:
+def watch(function: Any, samples: Iterable[list[Tensor]], watchers: Mapping[Value, Callable[[Tensor], None]]) -> None:
     numbers = number_values(body(function))
-    seen = {n: Observed() for v, n in numbers.items() if element(v) == "f32" and size(v) and not is_constant(v)}
+    by_number = {numbers[value]: watcher for value, watcher in watchers.items()}
 
     def look(number: int, tensor: Tensor) -> Tensor:
-        if number in seen:
-            seen[number].add(tensor)
+        if number in by_number:
+            by_number[number](tensor)
         return tensor
 
     run = runner(function)
@@ -83,7 +88,15 @@ def observe(function: Any, samples: Iterable[list[Tensor]]) -> Observations:
             run(*sample, observe=look)
         except (RuntimeError, IndexError) as error:
             raise CompileError(f"the model fails on calibration sample {index}: {error}") from error
-    return Observations({value: seen[number] for value, number in numbers.items() if number in seen})
+
+
+def observe(function: Any, samples: Iterable[list[Tensor]]) -> Observations:
+    values = [v for v in number_values(body(function)) if element(v) == "f32" and size(v) and not is_constant(v)]
+    seen = Observations({value: Observed() for value in values})
+    for value in values:
+        seen[value].keeps_entries = any(isinstance(user, ops.Map) for user in users(value))
+    watch(function, samples, {value: seen[value].add for value in values})
+    return seen
 
 
 def noise_for(function: Any) -> list[list[Tensor]]:

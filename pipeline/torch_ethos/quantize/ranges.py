@@ -63,13 +63,13 @@ def _possible(op: Any, ranges: dict[Value, Range]) -> Range:
             return 0.0, 1.0
         case ops.Map():
             results = sample_map(op, np.linspace(*ranges[op.x], 1025))
-            return (results.min(), results.max()) if np.isfinite(results).all() and _is_smooth(results) else EVERYTHING
+            return (results.min(), results.max()) if np.isfinite(results).all() and is_smooth(results) else EVERYTHING
         case ops.Pad():
             return min(sources[0][0], op.value), max(sources[0][1], op.value)
     return (min(low for low, _ in sources), max(high for _, high in sources)) if sources else EVERYTHING
 
 
-def _is_smooth(results: np.ndarray) -> bool:
+def is_smooth(results: np.ndarray) -> bool:
     """Near a pole, a grid of points misses the largest values."""
     return bool(np.abs(np.diff(results, 2)).max() <= 0.05 * np.ptp(results))
 
@@ -81,7 +81,7 @@ def _needed_by(user: Any, value: Value, seen: Range, needed: dict[Value, Range],
     if isinstance(user, ops.Map) and user.result in needed:
         points = np.linspace(*seen, 1025)
         results = sample_map(user, points)
-        if np.isfinite(results).all() and _is_smooth(results):
+        if np.isfinite(results).all() and is_smooth(results):
             tolerance = np.ptp(results) / 2 ** min(bits + 2, 14)
             first, last = (int(np.argmax(np.abs(r - r[0]) > tolerance)) for r in (results, results[::-1]))
             return points[max(first - 1, 0)], points[-max(last, 1)]

@@ -1,0 +1,52 @@
+"""Functions that no table holds on the data, such as 1 / x across zero. They stay exact, on the CPU."""
+
+from __future__ import annotations
+
+import numpy as np
+from torch_mlir import ir
+
+from torch_ethos.quantize.observe import Observations
+from torch_ethos.quantize.placement import on_npu
+from torch_ethos.quantize.ranges import is_smooth
+from torch_ethos_dialect import ops
+from torch_ethos_dialect.fixed_point import quant_for
+from torch_ethos_dialect.graph import keep_on_cpu, users
+from torch_ethos_dialect.interpreter import sample_map
+
+_LEAST_SQNR = 10 ** (20 / 10)
+
+
+def is_rough(op: ops.Map, seen: Observations) -> bool:
+    """Whether the function has a step, a pole or a very steep stretch within what its input was seen to be."""
+    results = sample_map(op, np.linspace(seen[op.x].low, seen[op.x].high, 1025))
+    return not (np.isfinite(results).all() and is_smooth(results))
+
+
+def keep_poles_on_cpu(block: ir.Block, seen: Observations) -> None:
+    for op in filter(on_npu, block):
+        if isinstance(op, ops.Map) and seen[op.x].entries and is_rough(op, seen) and not _fits_a_table(op, seen):
+            keep_on_cpu(op, "on the calibration data it has a pole, or is steeper than a table can follow")
+            for user in users(op.result):
+                if isinstance(user, ops.Mul):
+                    keep_on_cpu(user, "it divides by values near zero, which gives a wider range than integers hold")
+
+
+def _fits_a_table(op: ops.Map, seen: Observations) -> bool:
+    x, y = seen[op.x], seen[op.result]
+    points, result = np.concatenate(x.entries), quant_for(y.low, y.high, 16)
+    knots = np.linspace(*quant_for(x.low, x.high, 16).range, 513)
+    exact = sample_map(op, points)
+    table = result.dequantize(result.quantize(sample_map(op, knots)))
+    if np.square(exact).sum() < _LEAST_SQNR * np.square(np.interp(points, knots, table) - exact).sum():
+        return False
+    return _peak(op, x.low, x.high) <= 4 * max(-y.low, y.high)
+
+
+def _peak(op: ops.Map, low: float, high: float) -> float:
+    """Closes in on the largest magnitude, so that a pole between the samples shows."""
+    for _ in range(3):
+        points = np.linspace(low, high, 1025)
+        sizes = np.nan_to_num(np.abs(sample_map(op, points)), nan=0)
+        at = int(sizes.argmax())
+        low, high = points[max(at - 1, 0)], points[min(at + 1, 1024)]
+    return float(sizes[at])

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import get_decompositions
 
 aten = torch.ops.aten
 
@@ -24,7 +25,11 @@ def _batch_norm(
     return aten._native_batch_norm_legit_no_training(x, weight, bias, mean, variance, momentum, eps)[0]
 
 
+# PyTorch can take these apart, but by default does not.
+_BORROWED = ("addmv", "_addmm_activation", "dist", "ldexp", "narrow_copy", "permute_copy", "unbind_copy", "view_copy")
+
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
+    **get_decompositions([getattr(aten, name) for name in _BORROWED]),
     aten.dropout.default: _without_dropout,
     aten.feature_dropout.default: _without_dropout,
     aten.alpha_dropout.default: _without_dropout,

@@ -35,7 +35,10 @@ def partition(function: ir.OpView) -> None:
         if not _is_tosa_constant(op):
             latest = max((turns.get(producer(operand), 0) for operand in op.operands), default=0)
             turns[op] = latest + (latest % 2 != _is_tosa(op))
-            by_turn[turns[op]].append(op)
+            if op.operation.name == "tosa.select" and (condition := producer(op.operands[0])) in turns:
+                turns[condition] = turns[op]  # TOSA's bool has no size in bytes, so it must not leave a delegate
+    for op, turn in turns.items():
+        by_turn[turn].append(op)
     end, place = terminator(block), ir.InsertionPoint(function.operation.parent.regions[0].blocks[0])
     for turn, members in sorted(by_turn.items()):
         for op in members:

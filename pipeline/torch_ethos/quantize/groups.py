@@ -55,12 +55,14 @@ def is_integer_cast(op: Any) -> bool:
     return isinstance(op, ops.Cast) and is_integer(op.x) and is_float(op.result)
 
 
-def integer_type(op: ops.Cast, seen: Observations) -> Quant:
+def integer_type(op: ops.Cast, seen: Observations, is_looked_up: bool) -> Quant:
     """Integers stand for themselves wherever 16 bits hold them, with room to spare if that is not proven."""
     for kind, holder in (("i8", Quant(8, 1.0)), ("ui8", Quant(8, 1.0, -128)), ("i16", Quant(16, 1.0))):
-        if fits(op.x, kind):
+        if fits(op.x, kind) and not (is_looked_up and kind == "i16"):
             return holder
     reach = min(4 * max(-seen[op.result].low, seen[op.result].high), max(map(abs, bounds(op.x))))
+    if is_looked_up and reach < 32767:  # a table's knots are 128 steps apart, so spread the integers over them
+        return Quant(16, 2.0 ** (int(max(reach, 255)).bit_length() - 15))
     return Quant(16, as_scale(max(reach / 32767, 1)))
 
 
@@ -126,7 +128,8 @@ def find_groups(
             group.scaled_from = groups[makers[0].a], factor
         bounded = any(isinstance(producer(value), ops.Clamp) for value in group.values)
         if len(makers) == 1 and is_integer_cast(makers[0]) and not (widened or bounded or group.fixed):
-            group.fixed = integer_type(makers[0], seen)
+            is_looked_up = any(isinstance(user, ops.Map) for value in group.values for user in users(value))
+            group.fixed = integer_type(makers[0], seen, is_looked_up)
     _find_peers(values, groups)
     return groups
 

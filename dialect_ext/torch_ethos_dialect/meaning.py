@@ -40,10 +40,22 @@ def norm(x: Tensor, *, axis: int, epsilon: float, centered: bool) -> Tensor:
 
 def int_div(a: Tensor, b: Tensor, *, kind: str) -> Tensor:
     # ExecuTorch's trunc, remainder and fmod kernels go through floats, or keep the sign of the dividend.
-    quotient = torch.div(a, b, rounding_mode="floor")
+    # Its floor kernel traps on the smallest integer over -1, so there both operands change sign.
+    signs = torch.where(b == -1, b, torch.ones_like(b)) if b.dtype.itemsize >= 4 else torch.ones_like(b)
+    quotient = torch.div(a * signs, b * signs, rounding_mode="floor")
     if kind in ("trunc", "fmod"):
         quotient = quotient + ((quotient < 0) & (quotient * b != a)).to(a.dtype)
     return quotient if kind in ("floor", "trunc") else a - b * quotient
+
+
+def bitwise(a: Tensor, b: Tensor, *, kind: str) -> Tensor:
+    compute = getattr(torch, f"bitwise_{kind}")
+    if not kind.endswith("shift"):
+        return compute(a, b)
+    # PyTorch shifts every bit out if the amount is negative or too large. ExecuTorch leaves that undefined.
+    amount = b.clamp(0, 8 * a.dtype.itemsize - 1)
+    emptied = (a < 0).to(a.dtype) * -1 if kind == "right_shift" and a.dtype.is_signed else torch.zeros_like(a)
+    return torch.where(amount == b, compute(a, amount), emptied)
 
 
 def pin(x: Tensor, *, bits: int, scale: float, zero_point: int, low: int, high: int) -> Tensor:
@@ -52,8 +64,11 @@ def pin(x: Tensor, *, bits: int, scale: float, zero_point: int, low: int, high: 
 
 
 def pad(x: Tensor, *, before: Any, after: Any, value: float) -> Tensor:
-    amounts = [amount for pair in reversed(list(zip(before, after, strict=True))) for amount in pair]
-    return F.pad(x, amounts, value=value if x.is_floating_point() else int(value))
+    pairs = list(zip(before, after, strict=True))
+    amounts = [max(amount, 0) for pair in reversed(pairs) for amount in pair]
+    x = F.pad(x, amounts, value=value if x.is_floating_point() else int(value))
+    # ExecuTorch's kernel cannot crop.
+    return x[tuple(slice(-first if first < 0 else None, last if last < 0 else None) for first, last in pairs)]
 
 
 def upsample(x: Tensor, *, factor: int) -> Tensor:
@@ -81,7 +96,7 @@ _FUNCTIONS: dict[type, Callable[..., Tensor]] = {
     ops.Maximum: torch.maximum,
     ops.Minimum: torch.minimum,
     ops.Compare: lambda a, b, kind: getattr(torch, kind)(a, b),
-    ops.Bitwise: lambda a, b, kind: getattr(torch, f"bitwise_{kind}")(a, b),
+    ops.Bitwise: bitwise,
     ops.IntDiv: int_div,
     ops.Abs: torch.abs,
     ops.Clamp: lambda x, low, high: x.clamp(low, high),

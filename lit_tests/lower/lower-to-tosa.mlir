@@ -73,10 +73,10 @@ func.func @moving_data(%x: tensor<2x4x!q>) -> tensor<12x!q> {
 
 // Rescales around arithmetic come from insert-rescales alone.
 // CHECK-LABEL: @int32_arithmetic
-// CHECK-NEXT: %[[Y:.*]] = tosa.add %arg0, %arg1
+// CHECK-NEXT: %[[Y:.*]] = tosa.maximum %arg0, %arg1
 // CHECK-NEXT: return %[[Y]]
 func.func @int32_arithmetic(%a: tensor<8xi32>, %b: tensor<8xi32>) -> tensor<8xi32> {
-  %y = "npu.add"(%a, %b) : (tensor<8xi32>, tensor<8xi32>) -> tensor<8xi32>
+  %y = "npu.maximum"(%a, %b) : (tensor<8xi32>, tensor<8xi32>) -> tensor<8xi32>
   return %y : tensor<8xi32>
 }
 

@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from torch_mlir import ir
 
 from torch_ethos.convert.operands import aligned, axis_of, merged
 from torch_ethos.convert.pointwise import times
@@ -15,7 +16,7 @@ from torch_ethos.convert.registry import Call, converts
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.bounds import bounds
 from torch_ethos_dialect.graph import is_constant, stored
-from torch_ethos_dialect.rewrite import require
+from torch_ethos_dialect.rewrite import OpError, require
 from torch_ethos_dialect.types import Value, element, is_float, rank, shape, size
 
 _FEW = 16  # slices, or writes at positions that are computed at run time
@@ -45,9 +46,15 @@ def _positions(x: Value, axis: int) -> Value:
     return build.const(np.arange(shape(x)[axis]).reshape(ops.resized((1,) * rank(x), axis, -1)), "i32")
 
 
+def _check_range(index: Value, low: int, extent: int) -> None:
+    if is_constant(index) and ((stored(index) < low) | (stored(index) >= extent)).any():
+        raise OpError(f"a constant index is out of range for an axis of {extent}", ir.Location.current)
+
+
 def _from_the_front(index: Value, extent: int) -> Value:
     """An index as int32, which holds any valid one, with negative entries counted from the end."""
     require(element(index) not in ("i1", "ui8"), "it picks by a mask")
+    _check_range(index, -extent, extent)
     if is_constant(index):
         return build.const(stored(index) + extent * (stored(index) < 0), "i32")
     index = build.cast(index, "i32")
@@ -60,10 +67,10 @@ def _from_the_front(index: Value, extent: int) -> Value:
 
 def take(x: Value, axis: int, index: Value) -> Value:
     """The entries at `index` along one axis, which keeps its place and holds them all."""
+    _check_range(index, 0, shape(x)[axis])
     dims = ops.resized(shape(x), axis, size(index))
     if is_constant(index):
         positions = stored(index).ravel().tolist()
-        require(0 <= min(positions) <= max(positions) < shape(x)[axis], "its index is out of range")
         steps = set(np.diff(positions).tolist())
         if len(steps) == 1 and (step := steps.pop()) > 0:
             return build.strided(x, axis, range(positions[0], positions[-1] + 1, step))
@@ -87,6 +94,7 @@ def index_select(x: Value, dim: int, index: Value) -> Value:
 @converts("gather")
 def gather(x: Value, dim: int, index: Value, _sparse: bool) -> Value:
     (x, axis), (index, _) = axis_of(x, dim), axis_of(build.cast(index, "i32"), dim)
+    _check_range(index, 0, shape(x)[axis])
     for other in set(range(rank(x))) - {axis}:
         x = build.cut(x, other, 0, shape(index)[other])
     x, index = build.move_axis(x, axis, -1), build.move_axis(index, axis, -1)
@@ -143,6 +151,7 @@ def index_put(x: Value, indices: Sequence[Value | None], values: Value, accumula
 @converts("scatter.src", "scatter.value", "scatter_add")
 def scatter(x: Value, dim: int, index: Value, values: Any, *, call: Call) -> Value:
     (x, axis), (index, _) = axis_of(x, dim), axis_of(index, dim)
+    _check_range(index, 0, shape(x)[axis])
     require(0 < shape(index)[axis] <= _FEW and size(index), f"the NPU writes at no more than {_FEW} computed positions")
     values = aligned(call.element, x, values)[1]
     values = build.broadcast(values, shape(index)) if size(values) == 1 else values

@@ -75,6 +75,18 @@ def mul(a: Operand, b: Operand, *, call: Call) -> Value:
     return (ops.Minimum if call.element == "i1" else ops.Mul).of(*aligned(call.element, a, b))
 
 
+@converts("pow.Tensor_Scalar")
+def power(x: Value, exponent: float, *, call: Call) -> Value:
+    """Integers are multiplied out: ExecuTorch's kernel goes through floats."""
+    if call.element == "f32" or exponent < 1:
+        return as_map(call.operator, [x, exponent], {}, call)
+    if exponent == 1:
+        return x
+    x = build.cast(x, call.element)
+    even = power(ops.Mul.of(x, x), exponent // 2, call=call)
+    return ops.Mul.of(even, x) if exponent % 2 else even
+
+
 @converts("neg")
 def neg(x: Value) -> Value:
     return times(x, -1) if is_float(x) else ops.Sub.of(build.filled(0, x), x)

@@ -24,7 +24,7 @@ def passes(quantize: Quantize | None = None) -> list[Step]:
         lower.LowerIntDiv(),
         lower.LowerPad(),
         lower.LowerToTosa(),
-        lower.AvoidVelaFaults(),
         optimize.Partition(),
+        lower.AvoidVelaFaults(),
         lower.VerifyTarget(),
     ]

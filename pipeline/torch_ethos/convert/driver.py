@@ -60,8 +60,10 @@ def _convert(op: Any, operands: list[Any]) -> list[Any]:
             return [None]
         case "torch.constant.int" | "torch.constant.float" | "torch.constant.bool" | "torch.constant.str":
             return [op.attributes["value"].value]
-        case "torch.constant.device" | "torch.prim.NumToTensor.Scalar":
+        case "torch.constant.device" | "torch.prim.NumToTensor.Scalar" | "torch.aten.Int.bool":
             return operands or [None]
+        case "torch.aten.Int.bool" if isinstance(operands[0], bool):
+            return [int(operands[0])]
         case "torch.vtensor.literal":
             return [build.const(np.asarray(op.attributes["value"]))]
         case "torch.prim.ListConstruct" | "torch.prim.TupleConstruct":

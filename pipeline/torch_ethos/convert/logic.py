@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from torch_ethos.convert.operands import Operand, aligned, common_type, merged
 from torch_ethos.convert.registry import Call, converts
 from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.graph import is_constant, producer, stored
+from torch_ethos_dialect.graph import is_constant, producer, scalar, stored
 from torch_ethos_dialect.rewrite import require
 from torch_ethos_dialect.types import Value, element, is_float, size
 
@@ -22,8 +24,18 @@ def to_copy(x: Value, *_: Any, call: Call) -> Value:
     if isinstance(source := producer(x), ops.Map):
         called = [op.call.split(".")[1] for op in source.body.blocks[0] if isinstance(op, ops.Aten)]
         if called in (["floor"], ["ceil"], ["trunc"], ["round"]) and "decimals" not in str(source):
-            return ops.Round.of(source.x, kind=called[0], to=call.element)
-    return ops.Round.of(x, kind="trunc", to=call.element)
+            return _rounded(source.x, called[0], call.element)
+    return _rounded(x, "trunc", call.element)
+
+
+def _rounded(x: Value, kind: str, to: str) -> Value:
+    clamp = producer(x)
+    if not isinstance(clamp, ops.Clamp) or max(abs(clamp.low), abs(clamp.high)) >= 2**30:
+        return ops.Round.of(x, kind=kind, to=to)
+    # A quantized clamp may pass its ends by half a step. Repeated on the integers, it proves their range.
+    y, rounding = ops.Round.of(x, kind=kind, to="i32"), getattr(np, kind)
+    y = ops.Maximum.of(y, build.filled(rounding(clamp.low), y))
+    return ops.Minimum.of(y, build.filled(rounding(clamp.high), y))
 
 
 def truth(x: Value) -> Value:
@@ -40,6 +52,9 @@ def negation(x: Value) -> Value:
 @converts("eq", "ne", "gt", "ge", "lt", "le")
 def compare(a: Operand, b: Operand, *, call: Call) -> Value:
     a, b = aligned(common_type(a, b), a, b)
+    if call.name in ("eq", "ne") and element(a) == "i64" and scalar(b) == 0:  # a mask needs no int64 comparison
+        nonzero = build.broadcast(truth(a), call.shape)
+        return nonzero if call.name == "ne" else negation(nonzero)
     if call.name.startswith("l"):
         a, b = b, a
     holds = ops.Compare.of(a, b, kind={"ne": "eq", "lt": "gt", "le": "ge"}.get(call.name, call.name), to="i1")

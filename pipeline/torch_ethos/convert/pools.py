@@ -13,6 +13,7 @@ import torch
 from torch_ethos.convert.operands import channels_first, channels_last, floats, for_each_axis
 from torch_ethos.convert.registry import Call, converts
 from torch_ethos_dialect import build, ops
+from torch_ethos_dialect.rewrite import require
 from torch_ethos_dialect.types import Ints, Value, shape
 
 
@@ -35,8 +36,23 @@ def _over_planes(x: Value, pool: Any) -> Value:
     return build.reshape(y, (*shape(x)[:-3], *shape(y)[1:]))
 
 
-def _taps(x: Value, axis: int, kernel: int, stride: int, dilation: int, count: int) -> list[Value]:
-    return [build.strided(x, axis, range(tap * dilation, shape(x)[axis], stride)[:count]) for tap in range(kernel)]
+def _taps(x: Value, axis: int, kernel: int, stride: int, count: int) -> list[Value]:
+    return [build.strided(x, axis, range(tap, shape(x)[axis], stride)[:count]) for tap in range(kernel)]
+
+
+def _largest_tap(x: Value, axis: int, windows: np.ndarray, stride: int) -> Value:
+    """Integers cannot hold -inf, so a tap in the padding repeats another tap of its window."""
+    inside = (windows >= 0) & (windows < shape(x)[axis])
+    require(inside.any(1).all(), "one of its windows lies wholly in the padding")
+    spare, taps = np.where(inside, windows, -1).max(1).tolist(), []
+    for positions, valid in zip(windows.T.tolist(), inside.T, strict=True):
+        if len(found := np.flatnonzero(valid)):
+            middle = build.strided(x, axis, range(positions[found[0]], positions[found[-1]] + 1, stride))
+            ends = (
+                [build.cut(x, axis, at, at + 1) for at in end] for end in (spare[: found[0]], spare[found[-1] + 1 :])
+            )
+            taps.append(build.concat([*next(ends), middle, *next(ends)], axis))
+    return reduce(ops.Maximum.of, taps)
 
 
 @converts("max_pool2d_with_indices", "max_pool3d_with_indices", "max_pool2d")
@@ -47,11 +63,14 @@ def max_pool(
     spatial = _spatial(call)
     kernel, stride, dilation = (for_each_axis(n, spatial) for n in (kernel, stride or kernel, dilation))
     extents, reach = call.shape[-spatial:], tuple((k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True))
-    x = _padded_for_windows(channels_last(x, spatial), extents, reach, stride, padding, -inf)
+    x, padding = channels_last(x, spatial), for_each_axis(padding, spatial)
     by_taps = spatial if max(dilation) > 1 else spatial - 2
     for axis in range(by_taps):
-        x = reduce(ops.Maximum.of, _taps(x, axis + 1, kernel[axis], stride[axis], dilation[axis], extents[axis]))
+        starts = np.arange(extents[axis]) * stride[axis] - padding[axis]
+        x = _largest_tap(x, axis + 1, starts[:, None] + np.arange(kernel[axis]) * dilation[axis], stride[axis])
     if by_taps < spatial:
+        reach, steps = (1,) * by_taps + reach[by_taps:], (1,) * by_taps + stride[by_taps:]
+        x = _padded_for_windows(x, extents, reach, steps, (0,) * by_taps + padding[by_taps:], -inf)
         x = _over_planes(x, lambda p: ops.MaxPool.of(p, kernel=kernel[-2:], stride=stride[-2:], padding=(0,) * 4))
     return channels_first(x)
 
@@ -67,7 +86,7 @@ def avg_pool(x: Value, kernel: Ints, stride: Ints, padding: Ints, *counting: Any
     factors = (call.operator(ones, kernel, stride, padding, *counting) / sums).movedim(1, -1).numpy()
     x = _padded_for_windows(channels_last(x, spatial), call.shape[-spatial:], kernel, stride, padding, 0.0)
     if spatial == 3:
-        x = reduce(ops.Add.of, _taps(x, 1, kernel[0], stride[0], 1, call.shape[-3]))
+        x = reduce(ops.Add.of, _taps(x, 1, kernel[0], stride[0], call.shape[-3]))
     usual = float(np.median(factors))
     window = np.full((shape(x)[-1], *kernel[-2:], 1), usual)
     x = _over_planes(x, lambda planes: build.conv(planes, window, stride=stride[-2:]))

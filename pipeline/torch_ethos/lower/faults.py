@@ -13,6 +13,7 @@ from torch_mlir import ir
 
 from torch_ethos.lower import tosa
 from torch_ethos.target import Target
+from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import has_one_user, producer, stored, users
 from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Value, element, limits
@@ -45,12 +46,31 @@ def _goes_into_its_reader(rescale: Any) -> bool:
     return tosa.is_a(readers[0], "add", "sub", "mul", "reduce_sum", "abs", "maximum", "minimum") and len(widths) == 1
 
 
+def _unreshaped(value: Value) -> Value:
+    return _unreshaped(producer(value).operands[0]) if tosa.is_a(producer(value), "reshape", "identity") else value
+
+
+def _leaves_the_npu(value: Value) -> bool:
+    return any(
+        _leaves_the_npu(user.result) if tosa.is_a(user, "reshape", "identity") else "tosa." not in user.operation.name
+        for user in users(value)
+    )
+
+
+def _input_index(op: Any) -> int:
+    """Vela transposes the second operand of a MATMUL."""
+    return int(tosa.is_a(op, "matmul"))
+
+
 def fault_at(op: Any, target: Target) -> str | None:
     """What Vela would get wrong between `op` and the operator that makes its input."""
+    if tosa.is_a(op, "transpose", "matmul"):
+        x = _unreshaped(op.operands[_input_index(op)])
+        transposes = tosa.is_a(op, "transpose") or tosa.is_a(producer(x), "transpose")
+        if transposes and not isinstance(producer(x), ops.Bitcast | None) and _leaves_the_npu(x):
+            return "Vela merges transposes, and drops an output that stands before or between them"
     if tosa.is_a(op, "conv2d", "depthwise_conv2d"):
-        source = producer(op.operands[0])
-        while tosa.is_a(source, "reshape", "identity"):
-            source = producer(source.operands[0])
+        source = producer(_unreshaped(op.operands[0]))
         if tosa.is_a(source, "pad") and _number(source.operands[2]) == 0 != _number(op.operands[3]):
             return "Vela takes PAD with the value 0 for the convolution's own padding, which is its zero point"
     if not tosa.is_a(op, "rescale") or element(op.operands[0]) not in ("i8", "i16") or _goes_into_its_reader(op):
@@ -70,6 +90,8 @@ def fault_at(op: Any, target: Target) -> str | None:
 def separate(op: ir.OpView, target: Target) -> Value | None:
     if not fault_at(op, target):
         return None
-    barrier, copy = tosa.clamp(op.operands[0], *limits(element(op.operands[0]))), op.clone()
-    copy.operands[0] = barrier
+    x = op.operands[_input_index(op)]
+    barrier = tosa.emit("maximum", x, x) if element(x) == "i32" else tosa.clamp(x, *limits(element(x)))
+    copy = op.clone()
+    copy.operands[_input_index(op)] = barrier
     return copy.result

@@ -59,12 +59,12 @@ def cat(parts: Sequence[Value], dim: int, *, call: Call) -> Value:
     return build.concat([build.cast(part, call.element) for part in parts if size(part)], dim % len(call.shape))
 
 
-@converts("slice.Tensor")
+@converts("slice.Tensor", "slice_copy.Tensor")
 def slice_(x: Value, dim: int, start: int | None, stop: int | None, step: int) -> Value:
     return build.strided(x, dim % rank(x), range(shape(x)[dim])[start:stop:step])
 
 
-@converts("select.int")
+@converts("select.int", "select_copy.int")
 def select(x: Value, dim: int, index: int) -> Value:
     return slice_(x, dim, index % shape(x)[dim], index % shape(x)[dim] + 1, 1)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,10 @@ class Source:
         if isinstance(location, ir.FileLineColLoc):
             return Source(module, location.filename, location.start_line)
         return Source(module)
+
+    def is_within(self, pattern: str) -> bool:
+        """Whether the module or one of its parents has this name, in which `*` stands for anything."""
+        return any(fnmatchcase(self.module, pattern.replace("[", "[[]") + end) for end in ("", ".*"))
 
     def location(self) -> ir.Location:
         place = ir.Location.file(self.file, self.line, 0) if self.file else ir.Location.unknown()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from torch_mlir import ir
 
 from torch_ethos.backend.delegates import Delegate, compile_delegate
@@ -10,26 +12,36 @@ from torch_ethos.backend.serialize import Serialized, ToolError, serialize
 from torch_ethos.backend.vela import largest_arena, vela_arguments
 from torch_ethos.capture.graph import Captured
 from torch_ethos.fallback import check_kernels, cpu_ops
-from torch_ethos.interface import Stateful, tensors_of
+from torch_ethos.interface import Stateful
+from torch_ethos.options import Options
 from torch_ethos.program import Program
-from torch_ethos.report.accuracy import compare
+from torch_ethos.report.comparison import Comparison
+from torch_ethos.report.layers import layers_of
 from torch_ethos.report.summary import Report
 from torch_ethos.runtime.reference import ReferenceDelegate
+from torch_ethos.samples import CallReader
 from torch_ethos.session import Session, internal_error, reproducer_folder
 from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.aten import torch_dtype
-from torch_ethos_dialect.graph import body, functions
+from torch_ethos_dialect.graph import Source, body, functions
 from torch_ethos_dialect.interpreter import Interpreter
 from torch_ethos_dialect.state import initial_state
 from torch_ethos_dialect.types import element, shape
 
 
-def assemble(module: ir.Module, captured: Captured, target: Target, session: Session) -> Program:
-    main, *bodies = functions(module.operation)
+def assemble(
+    module: ir.Module,
+    captured: Captured,
+    reader: CallReader,
+    options: Options,
+    losses: Mapping[Source, float],
+    session: Session,
+) -> Program:
+    target, (main, *bodies) = Target.of(module.operation), functions(module.operation)
     calls = [op for op in body(main) if isinstance(op, ops.Delegate)]
     session.announce("vela")
-    delegates = [_delegate(serialize(function), target) for function in bodies]
+    delegates = [_delegate(serialize(function), target, options.optimize) for function in bodies]
 
     references = {call.callee: _reference(call, delegate) for call, delegate in zip(calls, delegates, strict=True)}
     run = Stateful(Interpreter(body(main), references), list(initial_state(main).values()))
@@ -41,19 +53,25 @@ def assemble(module: ir.Module, captured: Captured, target: Target, session: Ses
 
     session.announce("measure accuracy")
     model = Stateful(captured.graph, list(captured.state.values()))
-    names = [slot.name for slot in tensors_of(captured.interface.outputs)]
-    accuracy = compare(names, model, run.fresh(), session.samples.held_out or session.samples.kept[:4])
-
-    cycles, sram = sum(d.cycles for d in delegates), max((d.sram for d in delegates), default=0)
+    comparison = Comparison(captured.interface, reader, model, run)
     report = Report(
-        target, len(delegates), cycles, sram, len(pte), cpu_ops(main), accuracy, bool(session.samples.held_out)
+        target,
+        len(delegates),
+        sum(delegate.cycles for delegate in delegates),
+        max((delegate.sram for delegate in delegates), default=0),
+        len(pte),
+        cpu_ops(main),
+        comparison.on_tensors((sample, None) for sample in session.samples.held_out or session.samples.kept[:4]),
+        bool(session.samples.held_out),
+        options.accuracy_target,
+        layers_of([step for delegate in delegates for step in delegate.operations], losses, target),
     )
-    return Program(pte, delegates, report, captured.interface, run, list(references.values()))
+    return Program(pte, delegates, report, captured.interface, run, comparison, list(references.values()))
 
 
-def _delegate(serialized: Serialized, target: Target) -> Delegate:
+def _delegate(serialized: Serialized, target: Target, goal: str) -> Delegate:
     try:
-        return compile_delegate(serialized, target)
+        return compile_delegate(serialized, target, goal)
     except ToolError as error:
         path = reproducer_folder() / "delegate.tosa"
         path.write_bytes(serialized.tosa)

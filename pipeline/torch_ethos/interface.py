@@ -22,6 +22,8 @@ class Slot:
     shape: tuple[int, ...] = ()
     dtype: torch.dtype | None = None
     constant: Any = None
+    part_axis: int = 0  # of an output that is a concatenation
+    part_sizes: tuple[int, ...] = ()
 
     def checked(self, value: Any) -> Tensor | None:
         """`value` as a plain tensor for this slot. Floats of another width are converted."""

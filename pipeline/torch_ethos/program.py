@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,8 @@ from torch_ethos.backend.delegates import Delegate
 from torch_ethos.errors import RunError
 from torch_ethos.files import write_all
 from torch_ethos.interface import Interface, Stateful
+from torch_ethos.report.accuracy import Evaluation
+from torch_ethos.report.comparison import Comparison
 from torch_ethos.report.summary import CpuOp, Report
 from torch_ethos.runtime.host import HostRuntime
 from torch_ethos.runtime.reference import ReferenceDelegate
@@ -25,6 +28,7 @@ class Program:
     report: Report
     _interface: Interface
     _run: Stateful
+    _comparison: Comparison
     _references: list[ReferenceDelegate] = field(default_factory=list)
 
     @property
@@ -38,6 +42,10 @@ class Program:
             return self._interface.unflatten([output.clone() for output in self._run(*inputs)])
         except (RuntimeError, IndexError) as error:
             raise RunError(f"an operator on the CPU fails for these inputs: {error}") from None
+
+    def evaluate(self, samples: Iterable[Any]) -> Evaluation:
+        """Compares the compiled program with the float model. A sample may end in a label, as a DataLoader's do."""
+        return self._comparison.on_samples(samples)
 
     def reset(self) -> None:
         """Puts the buffers that the model updates back to their first values."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,22 @@ def first_call(calibration: Iterable[Any], reader: CallReader) -> tuple[Call, It
     raise CompileError("there is no calibration data; give some typical inputs, about 32, from which to choose scales")
 
 
+def in_batches_of(interface: Interface, calls: Iterable[tuple[Call, Any]]) -> Iterator[tuple[list[Tensor], Any]]:
+    """Each call's checked tensors and its label. A DataLoader's batch that is a multiple of the model's is split."""
+    batch = {slot.shape[0] if slot.shape else 0 for slot in tensors_of(interface.inputs)}
+    for call, label in calls:
+        given = {x.shape[0] if x.ndim else 0 for x in tree_leaves(call) if isinstance(x, Tensor | np.ndarray)}
+        if len(batch) == len(given) == 1 and min(batch) and min(given) > min(batch) and not min(given) % min(batch):
+            for start in range(0, min(given), min(batch)):
+                rows = itemgetter(slice(start, start + min(batch)))
+                yield (
+                    interface.flatten(*tree_map_only((Tensor, np.ndarray), rows, call)),
+                    None if label is None else rows(label),
+                )
+        else:
+            yield interface.flatten(*call), label
+
+
 class Samples:
     """Each sample is the model's input tensors, as a flat list."""
 
@@ -83,8 +100,13 @@ class Samples:
     @staticmethod
     def read(samples: Iterable[Any], reader: CallReader, interface: Interface) -> Samples:
         def checked() -> Iterator[list[Tensor]]:
+            number = 0
             try:
-                yield from (_checked(number, reader(sample)[0], interface) for number, sample in enumerate(samples))
+                for tensors, _ in in_batches_of(interface, map(reader, samples)):
+                    yield _finite(tensors, interface)
+                    number += 1
+            except RunError as error:
+                raise CompileError(f"calibration sample {number}: {error}") from None
             except CompileError:
                 raise
             except Exception as error:
@@ -107,14 +129,8 @@ def _array(tensor: Tensor) -> np.ndarray:
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
-def _checked(number: int, call: Call, interface: Interface) -> list[Tensor]:
-    try:
-        tensors = interface.flatten(*call)
-    except RunError as error:
-        raise CompileError(f"calibration sample {number}: {error}") from None
-    for slot, tensor in zip(tensors_of(interface.inputs), tree_leaves(tensors), strict=True):
+def _finite(tensors: list[Tensor], interface: Interface) -> list[Tensor]:
+    for slot, tensor in zip(tensors_of(interface.inputs), tensors, strict=True):
         if tensor.is_floating_point() and not (tensor < torch.inf).all():  # -inf may be an attention mask
-            raise CompileError(
-                f"calibration sample {number}: input {slot.name!r} holds NaN or infinity. Drop or mend that sample."
-            )
+            raise RunError(f"input {slot.name!r} holds NaN or infinity. Drop or mend that sample.")
     return tensors

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from math import prod
 
+from torch_ethos.backend.arena import Search
+from torch_ethos.backend.profile import Buffer, Operation, buffers, operations
 from torch_ethos.backend.serialize import Serialized, ToolError
-from torch_ethos.backend.vela import Compiled, largest_arena, run_vela
+from torch_ethos.backend.vela import Compiled
 from torch_ethos.blob import Blob
 from torch_ethos.target import Target
 
@@ -22,20 +24,17 @@ class Delegate:
     flash: int
     blob: Blob = field(repr=False)
     fast_scratch: int
+    operations: list[Operation] = field(repr=False)
+    buffers: list[Buffer] = field(repr=False)
 
 
-def compile_delegate(serialized: Serialized, target: Target) -> Delegate:
-    compiled = run_vela(serialized.tosa, target, largest_arena(target))
+def compile_delegate(serialized: Serialized, target: Target, goal: str, most_bytes: int | None = None) -> Delegate:
+    compiled = Search(serialized.tosa, target).best(goal, most_bytes)
     _check_ports(compiled, serialized)
-    blob = compiled.blob
+    steps, blob = operations(compiled, serialized), compiled.blob
+    sizes = compiled.cycles, compiled.sram, len(blob.pack())
     return Delegate(
-        serialized.tosa,
-        compiled.arguments,
-        compiled.cycles,
-        compiled.sram,
-        len(blob.pack()),
-        blob,
-        compiled.fast_scratch,
+        serialized.tosa, compiled.arguments, *sizes, blob, compiled.fast_scratch, steps, buffers(compiled, steps)
     )
 
 

@@ -73,6 +73,10 @@ def _needed_for(outputs: list[fx.Node], updates: dict[fx.Node, fx.Node]) -> set[
 
 def _slot(name: str, node: Any) -> Slot:
     value = node.meta.get("val") if isinstance(node, fx.Node) else node
+    if isinstance(value, torch.Tensor) and node.target == torch.ops.aten.cat.default:
+        axis = [*node.args, 0][1] % value.ndim
+        sizes = tuple(part.meta["val"].shape[axis] for part in node.args[0] if part.meta["val"].numel())
+        return Slot(name, tuple(value.shape), value.dtype, part_axis=axis, part_sizes=sizes)
     if isinstance(value, torch.Tensor):
         return Slot(name, tuple(value.shape), value.dtype)
     return Slot(name, constant=value)

@@ -24,3 +24,7 @@ def source_of(node: fx.Node) -> Source:
     frames = re.findall(r'File "([^"]+)", line (\d+)', node.meta.get("stack_trace") or "")
     file, line = next((frame for frame in reversed(frames) if is_users_file(frame[0])), ("", 0))
     return Source(modules[-1] if modules else "", file, int(line))
+
+
+def module_names(graph: fx.Graph) -> set[str]:
+    return {path for node in graph.nodes for path, _ in node.meta.get("nn_module_stack", {}).values() if path}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from math import log10
 from typing import Any
 
@@ -52,14 +51,6 @@ class Width:
                 group.bits = bits
 
 
-def is_within(module: str, pattern: str) -> bool:
-    return (
-        module == pattern
-        or module.startswith(f"{pattern}.")
-        or any(fnmatchcase(module, pattern + end) for end in ("", ".*"))
-    )
-
-
 def find_widths(
     block: ir.Block, groups: Mapping[Value, Group], seen: Observations, overrides: Mapping[str, str], target: Target
 ) -> list[Width]:
@@ -77,7 +68,7 @@ def find_widths(
             settle([value], max(peer.fixed.bits for peer in group.peers if peer.fixed))
     for pattern in sorted(overrides, key=len, reverse=True):
         for op in operators:
-            if is_within(Source.at(op.location).module, pattern):
+            if Source.at(op.location).is_within(pattern):
                 settle([*op.operands, op.result], int(overrides[pattern].removeprefix("int")))
     for op in operators:
         if isinstance(op, ops.ArgMax | ops.Compare | ops.Round) or (isinstance(op, ops.Map) and is_rough(op, seen)):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from torch_ethos.report.accuracy import OutputAccuracy
+from torch_ethos.report.accuracy import Evaluation
+from torch_ethos.report.layers import Layer
 from torch_ethos.target import Target
 from torch_ethos_dialect.graph import Source
+
+_POOR_DB = 18
 
 
 @dataclass(frozen=True)
@@ -35,25 +38,49 @@ class Report:
     sram: int
     flash: int
     cpu_ops: list[CpuOp]
-    accuracy: list[OutputAccuracy]
+    accuracy: Evaluation
     held_out: bool  # whether the accuracy is from samples that did not set the ranges
+    accuracy_target: float | None
+    layers: list[Layer]
 
     @property
     def seconds(self) -> float:
         return self.cycles / self.target.clock_hz
 
+    @property
+    def warning(self) -> str | None:
+        worst, wanted = self.accuracy.sqnr_db, self.accuracy_target or _POOR_DB
+        if worst >= wanted:
+            return None
+        verdict = f"is below the target of {wanted:g} dB" if self.accuracy_target else "is poor, and answers may change"
+        return (
+            f"{worst:.1f} dB {verdict}. Try more and more typical calibration samples, precision='int16', "
+            "or int16 overrides for the layers that lose most. Ethos-U85 can widen attention too."
+        )
+
+    def table(self, most: int | None = None) -> str:
+        """The layers, the slowest first."""
+        rows = [f"{'Cycles':>12} {'SRAM':>11} {'Weights':>11} {'MACs':>5} {'Memory':>6}  Layer"]
+        for layer in sorted(self.layers, key=lambda layer: -layer.cycles)[:most]:
+            sizes = f"{layer.cycles:>12,} {in_units(layer.sram):>11} {in_units(layer.weight_bytes):>11}"
+            rows.append(f"{sizes} {layer.mac_use:>5.0%} {layer.bandwidth_use:>6.0%}  {layer.source}")
+        return "\n".join(rows)
+
     def __str__(self) -> str:
         target = self.target
         samples = "held-out samples" if self.held_out else "calibration samples; give 8 or more to hold some out"
-        rows = [
-            ("Target", f"{target.name}, {target.system_config}, {target.memory_mode}"),
-            ("Cycles", f"{self.cycles:,} (Vela's estimate)"),
-            ("Time", f"{1000 * self.seconds:.3g} ms at {target.clock_hz / 1e6:g} MHz"),
-            ("SRAM", in_units(self.sram)),
-            ("Flash", in_units(self.flash)),
-            ("Accuracy", f"against the float model, on {samples}"),
-            *(("", f"{output.name}: {output}") for output in self.accuracy),
-            ("Placement", f"NPU delegates: {self.delegates}, CPU operators: {len(self.cpu_ops)}"),
-            *(("", str(op)) for op in self.cpu_ops),
-        ]
-        return "\n".join(f"{label:<10} {text}" for label, text in rows)
+        lossy = sorted((layer for layer in self.layers if layer.noise_share), key=lambda layer: -layer.noise_share)
+        sections: dict[str, list[object]] = {
+            "Target": [f"{target.name}, {target.system_config}, {target.memory_mode}"],
+            "Cycles": [f"{self.cycles:,} (Vela's estimate)"],
+            "Time": [f"{1000 * self.seconds:.3g} ms at {target.clock_hz / 1e6:g} MHz"],
+            "SRAM": [in_units(self.sram)],
+            "Flash": [in_units(self.flash)],
+            "Accuracy": [f"against the float model, on {self.accuracy.samples} {samples}", *self.accuracy.outputs],
+            "Loses most": [f"{layer.source}: about {layer.noise_share:.0%} of the noise" for layer in lossy[:3]],
+            "Warning": [self.warning] if self.warning else [],
+            "Placement": [f"NPU delegates: {self.delegates}, CPU operators: {len(self.cpu_ops)}", *self.cpu_ops],
+        }
+        return "\n".join(
+            f"{'' if n else label:<10} {row}" for label, rows in sections.items() for n, row in enumerate(rows)
+        )

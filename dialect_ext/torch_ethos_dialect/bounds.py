@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from math import ceil, floor, isfinite
 from typing import Any
 
 from torch_mlir import ir
@@ -68,8 +67,6 @@ def _of_result(op: Any, of: Callable[[Value], Bounds]) -> Bounds | None:
             return 0, shape(op.x)[op.axis] - 1
         case ops.Cast() if is_integer(op.x):
             return None if element(op.result) == "i1" else of(op.x)
-        case ops.Round() if isinstance(clamp := producer(op.x), ops.Clamp) and isfinite(clamp.high - clamp.low):
-            return floor(clamp.low), ceil(clamp.high)
         case ops.Abs():
             return 0, max(map(abs, of(op.x)))
         case ops.Reduce(kind="sum"):

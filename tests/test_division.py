@@ -118,7 +118,6 @@ def test_true_division_gives_floats(target):
     check(Net(lambda a, b: (a / b, a / 3, torch.div(a, b, rounding_mode=None))), samples, target)
 
 
-@pytest.mark.xfail(strict=True, reason="at a scale of 1, the reciprocal's 16-bit table has one entry for 128 integers")
 def test_true_division_by_small_values_of_a_wide_type():
     samples = [(torch.randint(-100, 100, (64,)).int(), torch.randint(4, 20, (64,)).int()) for _ in range(16)]
     check(Net(lambda a, b: a / b), samples)

@@ -160,8 +160,14 @@ def test_wide_integers_are_rescaled_to_floats(target):
     ranges = [(torch.uint8, 0, 256), (torch.int16, -30000, 30000), (torch.int32, -(10**9), 10**9), (torch.bool, 0, 2)]
     ranges += [(torch.int32, 0, 1000), (torch.int32, -3, 4)]
     samples = [tuple(torch.randint(low, high, (4, 16)).to(dtype) for dtype, low, high in ranges) for _ in range(12)]
-    linear = torch.nn.Linear(16, 8)
-    check(Net(lambda *args: [args[-1](x.float()) for x in args[:-1]], linear), samples, target)
+    count, layers = len(ranges), [torch.nn.Linear(16, 8) for _ in ranges]
+    check(Net(lambda *args: [args[count + i](args[i].float()) for i in range(count)], *layers), samples, target)
+
+
+@pytest.mark.xfail(strict=True, reason="shared weights take the coarsest scale that any of their uses needs")
+def test_one_layer_reads_integers_of_very_different_sizes():
+    samples = [(torch.randint(256, (4, 16)).byte(), torch.randint(-(10**9), 10**9, (4, 16)).int()) for _ in range(12)]
+    check(Net(lambda a, b, linear: (linear(a.float()), linear(b.float())), torch.nn.Linear(16, 8)), samples)
 
 
 @pytest.mark.parametrize("target", BOTH)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, Generic, TypeVar
 
-from torch_ethos.quantize.observe import Observations
+import numpy as np
+
+from torch_ethos.quantize.observe import MASKED, Observations
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.bounds import bounds, fits
 from torch_ethos_dialect.fixed_point import as_scale
 from torch_ethos_dialect.graph import has_one_user, is_constant, producer, scalar, users
+from torch_ethos_dialect.interpreter import sample_map
 from torch_ethos_dialect.rewrite import building_before
 from torch_ethos_dialect.types import Quant, Value, is_float, is_integer
 
@@ -53,6 +57,14 @@ def pinned_type(op: ops.Pin) -> Quant:
 
 def is_integer_cast(op: Any) -> bool:
     return isinstance(op, ops.Cast) and is_integer(op.x) and is_float(op.result)
+
+
+def makes_a_mask(op: Any, seen: Observations) -> bool:
+    """Such as `(1 - keep) * -1e9`, where the least error in a flag would hide a score."""
+    if not isinstance(op, ops.Map) or not 0 <= seen[op.x].low <= seen[op.x].high <= 1:
+        return False
+    results = sample_map(op, np.array([0, 1]))
+    return bool(-inf < results.min() < MASKED and results.max() == 0)
 
 
 def integer_type(op: ops.Cast, seen: Observations, is_looked_up: bool) -> Quant:
@@ -130,6 +142,8 @@ def find_groups(
         if len(makers) == 1 and is_integer_cast(makers[0]) and not (widened or bounded or group.fixed):
             is_looked_up = any(isinstance(user, ops.Map) for value in group.values for user in users(value))
             group.fixed = integer_type(makers[0], seen, is_looked_up)
+        if not group.fixed and any(makes_a_mask(user, seen) for value in group.values for user in users(value)):
+            group.fixed = Quant(16, 2.0**-14)  # 0 and 1 fall on the table's knots
     _find_peers(values, groups)
     return groups
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from torch_mlir import ir
 
+from torch_ethos.quantize.groups import makes_a_mask
 from torch_ethos.quantize.observe import Observations
 from torch_ethos.quantize.placement import on_npu
 from torch_ethos.quantize.ranges import is_smooth
@@ -23,7 +24,7 @@ def is_rough(op: ops.Map, seen: Observations) -> bool:
 
 
 def keep_poles_on_cpu(block: ir.Block, seen: Observations) -> None:
-    for op in filter(on_npu, block):
+    for op in [op for op in block if on_npu(op) and not makes_a_mask(op, seen)]:
         if isinstance(op, ops.Map) and seen[op.x].entries and is_rough(op, seen) and not _fits_a_table(op, seen):
             keep_on_cpu(op, "on the calibration data it has a pole, or is steeper than a table can follow")
             for user in users(op.result):

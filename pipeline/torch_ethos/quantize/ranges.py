@@ -61,7 +61,7 @@ def _possible(op: Any, ranges: dict[Value, Range]) -> Range:
             return _within(ranges[op.x], (op.low, op.high))
         case ops.Softmax():
             return 0.0, 1.0
-        case ops.Map():
+        case ops.Map() if ranges[op.x][0] < ranges[op.x][1]:  # not a mask that was all ones
             results = sample_map(op, np.linspace(*ranges[op.x], 1025))
             return (results.min(), results.max()) if np.isfinite(results).all() and is_smooth(results) else EVERYTHING
         case ops.Pad():

@@ -45,6 +45,9 @@ def ranges_for(values: Sequence[Value], seen: Observations, bits: int) -> dict[V
     for value in reversed(values):
         wishes = [_needed_by(user, value, ranges[value], needed, bits) for user in users(value)]
         needed[value] = min(low for low, _ in wishes), max(high for _, high in wishes)
+        if bits == 16 and any(isinstance(user, ops.Map) for user in users(value)):  # room spreads a table's knots
+            low, high = min(seen[value].low, 0), max(seen[value].high, 0)
+            needed[value] = _within(needed[value], (low - (high - low) / 4, high + (high - low) / 4))
     return {value: _within(ranges[value], needed[value]) for value in values}
 
 

@@ -73,6 +73,8 @@ def find_widths(
     for op in operators:
         if isinstance(op, ops.ArgMax | ops.Compare | ops.Round) or (isinstance(op, ops.Map) and is_rough(op, seen)):
             settle(op.operands, 16)  # a gradient does not show what rounding does to a step
+        if isinstance(op, ops.Norm) and op.x.type.shape[op.axis] <= 2:
+            settle(op.operands, 16)  # it gives only a sign, which is a step too
         if isinstance(op, ops.Gather) and is_constant(op.table) and size(op.table) > _LARGE_TABLE:
             settle([op.table], 8)
     for op in () if target.is_u85 else operators:

@@ -78,6 +78,8 @@ def keep_exact_on_cpu(block: ir.Block, seen: Observations) -> None:
             if any(producer(x) is None and not seen[x].is_finite for x in _observed(op)):
                 raise OpError("a calibration input holds -inf, and is no attention mask; drop that sample", op.location)
             keep_on_cpu(op, "it meets infinity or NaN on the calibration data, which integers cannot hold")
+        elif isinstance(op, ops.Select) and is_float(op.result) and _has_a_huge_unseen_choice(op, seen):
+            keep_on_cpu(op, "it can choose a constant far larger than any of its results on the calibration data")
         elif isinstance(op, ops.Conv) and not all(np.isfinite(array(x)).all() for x in (op.weight, op.bias)):
             raise OpError("its weights hold NaN or infinity", op.location)
     for op in filter(on_npu, block):
@@ -89,6 +91,11 @@ def keep_exact_on_cpu(block: ir.Block, seen: Observations) -> None:
             keep_on_cpu(op, "it only moves floats between operators on the CPU")
         elif is_integer_cast(op) and not any(map(on_npu, users(op.result))) and not fits(op.x, "i16"):
             keep_on_cpu(op, "its floats leave the NPU at once, and only the CPU makes them exactly")
+
+
+def _has_a_huge_unseen_choice(op: ops.Select, seen: Observations) -> bool:
+    usual = max(-seen[op.result].low, seen[op.result].high, 1)
+    return any(max(-seen[x].low, seen[x].high) > 256 * usual for x in (op.a, op.b) if is_constant(x))
 
 
 def _escapes(op: Any) -> bool:

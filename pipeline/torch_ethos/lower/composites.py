@@ -57,6 +57,7 @@ def expand_norm(op: ops.Norm) -> Value:
     tosa.bits_of(op.x)
     x, kind, count = op.x, quant_of(op.x), shape(op.x)[op.axis]
     require(count <= 65536, "the NPU sums at most 65536 entries at once")
+    require(op.epsilon >= 0, "its epsilon is negative")
     if op.centered:
         mean = ops.Reduce.of(x, axis=op.axis, kind="mean")
         x = ops.Sub.of(x, mean, to=Quant(16, kind.scale * (2 if kind.bits == 16 else 2**-7)))

@@ -80,7 +80,7 @@ def _is_computed(x: Value) -> bool:
 
 @rules
 def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Concat | ops.Conv | ops.Pad) -> Value | None:
-    if element(op.result) == "i64":  # the reshape would follow it onto the CPU
+    if element(op.result) in ("i64", "f64", "f16", "bf16"):  # the reshape would follow it onto the CPU
         return None
     operands = [x for x in op.operands if not isinstance(op, ops.Elementwise) or shape(x) == shape(op.result)]
     leader = next(filter(_is_computed, operands), None)

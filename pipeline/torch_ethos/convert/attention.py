@@ -43,6 +43,13 @@ def attention(
     return result
 
 
+@converts("_scaled_dot_product_flash_attention_for_cpu")
+def flash_attention(
+    query: Value, key: Value, value: Value, dropout: float, is_causal: bool, mask: Value | None, scale: float | None
+) -> Value:
+    return attention(query, key, value, mask, dropout, is_causal, scale, shape(key)[-3] != shape(query)[-3])
+
+
 def _repeat_heads(x: Value, heads: int) -> Value:
     *batch, own, length, width = shape(x)
     repeated = build.broadcast(

@@ -35,11 +35,12 @@ def keep_poles_on_cpu(block: ir.Block, seen: Observations) -> None:
 def _fits_a_table(op: ops.Map, seen: Observations) -> bool:
     x, y = seen[op.x], seen[op.result]
     points, result = np.concatenate(x.entries), quant_for(y.low, y.high, 16)
-    knots = np.linspace(*quant_for(x.low, x.high, 16).range, 513)
     exact = sample_map(op, points)
-    table = result.dequantize(result.quantize(sample_map(op, knots)))
-    if np.square(exact).sum() < _LEAST_SQNR * np.square(np.interp(points, knots, table) - exact).sum():
-        return False
+    for stretch in np.linspace(1, 1.5, 11):  # the input's headroom, not yet chosen, moves the knots
+        knots = stretch * np.linspace(*quant_for(x.low, x.high, 16).range, 513)
+        table = result.dequantize(result.quantize(sample_map(op, knots)))
+        if np.square(exact).sum() < _LEAST_SQNR * np.square(np.interp(points, knots, table) - exact).sum():
+            return False
     return _peak(op, x.low, x.high) <= 4 * max(-y.low, y.high)
 
 

@@ -38,6 +38,10 @@ def record(path, name, verdicts, seconds=0):
 
 
 def work(names, done, path, checks):
+    survey("abs", TARGETS[:1])  # imports the rest; not before the fork, which autograd does not survive
+    gc.freeze()
+    # PyTorch would look up all its operators again 160 times in each compile, which is a fifth of the time.
+    export_utils._materialize_cpp_cia_ops = lambda: None
     for name in names[done.value :]:
         signal.alarm(PATIENCE_SECONDS)
         start = time.monotonic()
@@ -49,10 +53,6 @@ def run_all(names, path, checks):
     """In a child, which starts again at the next operator if it dies or hangs."""
     forking = multiprocessing.get_context("fork")
     done = forking.Value("i", 0)
-    survey("abs", TARGETS[:1])  # so that each child starts with everything imported
-    gc.freeze()
-    # PyTorch would look up all its operators again 160 times in each compile, which is a fifth of the time.
-    export_utils._materialize_cpp_cia_ops = lambda: None
     while done.value < len(names):
         child = forking.Process(target=work, args=(names, done, path, checks))
         child.start()

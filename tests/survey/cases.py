@@ -97,7 +97,8 @@ def _operator_calls(info):
     supported = info.supported_dtypes("cpu")
     for dtype in [dtype for dtype in (torch.float32, torch.int32, torch.int64, torch.bool) if dtype in supported][:1]:
         for sample in info.sample_inputs("cpu", dtype, set_seed=False):
-            yield (lambda: partial(_unseeded, info.op)), ((sample.input, *sample.args), sample.kwargs)
+            if not sample.kwargs.get("training"):
+                yield (lambda: partial(_unseeded, info.op)), ((sample.input, *sample.args), sample.kwargs)
 
 
 def _unseeded(function, *args, **kwargs):

@@ -46,7 +46,7 @@ comparison of two float inputs stays on the CPU, where it is exact, but one of t
 - Each row has up to {samples} of PyTorch's samples, chosen with a seed, of at most {largest:,} entries. So a row does
   not cover all of an operator's settings. Samples are float32, or else int32, int64 or bool.
 - A sample's tensors are the model's inputs. The weights of convolutions, `linear`, `prelu`, the norms and modules
-  are constants. Modules are in evaluation mode.
+  are constants. Modules are in evaluation mode, and samples with `training=True` are left out.
 - Each sample's values are drawn {draws} times. The same draws calibrate and test, so the survey finds faults of
   compilation, and says nothing of data outside the calibrated range.
 - `program(...)` runs the draws, with delegates on the TOSA reference model. Vela compiles each, but its commands

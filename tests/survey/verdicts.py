@@ -6,9 +6,9 @@ import warnings
 from unittest import mock
 
 import torch
-from helpers import sqnr_db
 
 import torch_ethos
+from helpers import sqnr_db
 from survey.cases import Together, run, samples_of
 from torch_ethos import compiler
 
@@ -17,7 +17,9 @@ MIN_DB = 20
 FAULTS = ("wrong", "crash")
 _NUDGES = 64
 _PLACE = re.compile(r"(^| )(in|at) (\S+ \()?\S*(\.py:\d+|calls\.\d)\S*?\)?(?=[ :])")
-_OF_THE_OPERATOR = re.compile("no rule converts it|Only dense tensors|a dynamic shape|cannot capture|cannot be imported")
+_OF_THE_OPERATOR = re.compile(
+    "no rule converts it|Only dense tensors|a dynamic shape|cannot capture|cannot be imported"
+)
 
 # Their float results jump, as every integer result does.
 STEPPED = {
@@ -64,7 +66,7 @@ def judge(name, model, target, checks=()):
     except torch_ethos.InternalError as error:
         return verdict | {"outcome": "crash", "why": str(error)}
     except torch_ethos.CompileError as error:
-        return verdict | {"outcome": "refused", "why": _PLACE.sub("", str(error))}
+        return verdict | {"outcome": "refused", "why": _PLACE.sub("", str(error)).lstrip(": ")}
     except Exception as error:
         if isinstance(error, AssertionError) and program:
             return verdict | {"outcome": "wrong", "why": str(error)}
@@ -105,12 +107,15 @@ def agreement_db(expected, actual):
 
 
 def _nearest_nudged(model, index, expected, actual):
-    """For each entry, the nearest that PyTorch gives when each float input moves by one int8 step or not at all."""
+    """For each entry, the nearest that PyTorch gives when each float input moves by at most one int8 step."""
     generator = torch.Generator().manual_seed(0)
     steps = [_step(torch.stack(column)) for column in zip(*model.draws, strict=True)]
 
     def nudged(x, step):
-        return x + step * torch.randint(-1, 2, x.shape, generator=generator) if step else x
+        if not step:
+            return x
+        moves = torch.randint(-1, 2, x.shape, generator=generator)
+        return torch.where((moves == 0) & (x.abs() <= step), 0, x + step * moves)  # some jump at zero alone
 
     for _ in range(_NUDGES):
         other = torch.stack([run(model, map(nudged, draw, steps))[index] for draw in model.draws])

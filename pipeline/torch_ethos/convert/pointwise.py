@@ -45,7 +45,7 @@ def apply(name: str, x: Value) -> Value:
     return as_map(operator, [x], {}, Call(operator, tuple(x.type.shape), "f32"))
 
 
-@converts("hardswish", "hardsigmoid", "silu", "mish", "softplus")
+@converts("hardswish", "hardsigmoid", "silu", "mish", "softplus", "nan_to_num")
 def activation(*args: Any, call: Call) -> Value:
     """Named here only so that PyTorch does not take them apart."""
     return as_map(call.operator, list(args), {}, call)

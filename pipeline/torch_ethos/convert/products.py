@@ -9,7 +9,6 @@ from torch_ethos.convert.pointwise import times
 from torch_ethos.convert.registry import converts
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.graph import array, is_constant
-from torch_ethos_dialect.rewrite import require
 from torch_ethos_dialect.types import Value, rank, shape, size
 
 
@@ -51,6 +50,7 @@ def matmul(a: Value, b: Value) -> Value:
 @converts("addmm")
 def addmm(bias: Value, a: Value, b: Value, beta: float, alpha: float) -> Value:
     floats(bias)
-    require(size(a), "its product is empty")
+    if not size(a):
+        return build.broadcast(times(bias, beta), (shape(a)[0], shape(b)[1]))
     y = times(matmul(a, b), alpha)
     return ops.Add.of(*aligned("f32", y, times(bias, beta))) if beta else y

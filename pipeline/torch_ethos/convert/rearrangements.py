@@ -14,13 +14,28 @@ from torch_ethos_dialect.rewrite import require
 from torch_ethos_dialect.types import Value, element, rank, shape, size
 
 
-@converts("as_strided", "diagonal.default", "unfold")
+@converts("as_strided", "as_strided_copy", "diagonal.default", "unfold")
 def rearrange(x: Value, *settings: Any, call: Call) -> Value:
     try:
         sources = call.operator(torch.arange(size(x)).reshape(shape(x)), *settings).numpy().ravel()
     except RuntimeError:
         sources = np.zeros(0)
     require(len(sources), "it reads outside its input")
+    return _entries_at(x, sources)
+
+
+@converts("diagonal_scatter", "as_strided_scatter")
+def overwrite(x: Value, values: Value, *settings: Any, call: Call) -> Value:
+    if not size(values):
+        return x
+    old, new = torch.arange(size(x) + size(values)).split([size(x), size(values)])
+    sources = call.operator(old.reshape(shape(x)).clone(), new.reshape(shape(values)), *settings).numpy().ravel()
+    both = [build.reshape(build.cast(part, element(x)), (-1,)) for part in (x, values)]
+    return _entries_at(build.concat(both, 0), sources)
+
+
+def _entries_at(x: Value, sources: np.ndarray) -> Value:
+    """Picks from the flattened `x`, in the longest rows and the fewest steps that will do."""
     inner = next(n for n in _common_divisors(size(x), len(sources)) if _in_whole_rows(sources, n))
     rows, count = sources[::inner] // inner, size(x) // inner
     outer = next(n for n in _common_divisors(count, len(rows)) if _repeats(rows, n, count // n))

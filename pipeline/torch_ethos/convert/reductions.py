@@ -51,7 +51,7 @@ def variance(x: Value, dims: Dims, correction: float | None, _keep: bool, *, cal
     return [result, mean] if call.name == "var_mean" else [result]
 
 
-@converts("_softmax", "_safe_softmax")
+@converts("_softmax")
 def softmax(x: Value, dim: int, _: Any) -> Value:
     floats(x)
     x, axis = axis_of(x, dim)

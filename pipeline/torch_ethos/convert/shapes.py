@@ -7,11 +7,13 @@ from itertools import accumulate, pairwise
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from torch_ethos.convert.operands import axis_of
 from torch_ethos.convert.registry import Call, converts
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.rewrite import require
-from torch_ethos_dialect.types import Value, is_float, rank, shape, size
+from torch_ethos_dialect.types import Value, element, is_float, rank, shape, size
 
 
 @converts("view.default", "_unsafe_view", "squeeze", "unsqueeze", "clone", "alias", "detach", "lift_fresh_copy")
@@ -71,8 +73,12 @@ def select(x: Value, dim: int, index: int) -> Value:
 
 @converts("split_with_sizes")
 def split(x: Value, sizes: Sequence[int], dim: int) -> list[Value]:
-    require(all(sizes), "one of its parts is empty")
-    return [build.cut(x, dim % rank(x), *ends) for ends in pairwise([0, *accumulate(sizes)])]
+    axis = dim % rank(x)
+    nothing = np.zeros(ops.resized(shape(x), axis, 0))
+    ends = pairwise([0, *accumulate(sizes)])
+    return [
+        build.cut(x, axis, start, stop) if stop > start else build.const(nothing, element(x)) for start, stop in ends
+    ]
 
 
 @converts("constant_pad_nd")

@@ -12,7 +12,7 @@ from torch_mlir.extras.fx_importer import TORCH_DTYPE_TO_INT
 
 from torch_ethos.convert.operands import tensor_of, value_of
 from torch_ethos.convert.pointwise import as_map
-from torch_ethos.convert.registry import Call, conversion_for
+from torch_ethos.convert.registry import Call, conversion_for, conversions
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.aten import find_operator, spell_call
 from torch_ethos_dialect.base import create
@@ -25,6 +25,7 @@ _MEANINGLESS = ("layout", "device", "pin_memory", "memory_format")  # every tens
 
 
 def convert_module(module: ir.Operation) -> None:
+    conversions()  # loading the rules registers the operators of other libraries that they convert
     for function in functions(module):
         block = body(function)
         old, returned = list(block)[:-1], terminator(block)

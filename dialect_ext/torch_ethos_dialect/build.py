@@ -152,8 +152,8 @@ def conv(x: Value, weight: np.ndarray, bias: np.ndarray | None = None, **window:
 
 
 def as_image(x: Value) -> Value:
-    """`x` as NHWC with one image and the same last axis."""
-    dims = (1, 1, *shape(x))
+    """`x` as NHWC with one image and the same last axis. A sequence lies along the width, where the NPU is faster."""
+    dims = (1, 1, *(n for n in shape(x)[:-1] if n > 1), *shape(x)[-1:])
     return reshape(x, (1, prod(dims[:-2]), *dims[-2:]))
 
 

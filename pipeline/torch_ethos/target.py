@@ -108,7 +108,8 @@ class Target:
         memory = self.memory_of(area)
         port_bytes = 8 if self.family == "u55" else 16
         ports = int(self.system.get(f"{memory}_ports_used", 1))
-        return port_bytes * ports * float(self.system.get(f"{memory}_clock_scale", 1))
+        in_flight = 1600 * ports / float(self.system.get(f"{memory}_read_latency", 1))  # about what Vela allows for
+        return min(port_bytes * ports * float(self.system.get(f"{memory}_clock_scale", 1)), in_flight)
 
     def config_text(self) -> str:
         """The two sections as a plain ini file."""

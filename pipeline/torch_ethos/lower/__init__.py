@@ -6,6 +6,7 @@ from torch_mlir import ir
 
 from torch_ethos.lower import (
     composites,
+    copies,
     division,
     faults,
     gather,
@@ -64,6 +65,14 @@ class LowerToTosa(Pass):
     def run(self, module: ir.Operation) -> None:
         families = (windows, tables, movement, integers, logic, gather, tosa)
         Rules(*(family.rules for family in families)).apply(module, Target.of(module))
+
+
+@dataclass
+class CheapenCopies(Pass):
+    """Puts an elementwise copy where Vela would use a slower pooling: before a lone table, and into a concatenation."""
+
+    def run(self, module: ir.Operation) -> None:
+        copies.rules.apply(module, Target.of(module))
 
 
 @dataclass

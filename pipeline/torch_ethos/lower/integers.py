@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import floor, log2
+from math import floor, log2, prod
 
 from torch_ethos.lower import tosa
 from torch_ethos.lower.int32 import Int32
@@ -10,7 +10,7 @@ from torch_ethos_dialect import ops
 from torch_ethos_dialect.bounds import bounds, unwrapped_bounds, within
 from torch_ethos_dialect.graph import producer
 from torch_ethos_dialect.rewrite import Rules, require
-from torch_ethos_dialect.types import Quant, Value, element, is_integer, is_quantized, quant_of, shape, storage
+from torch_ethos_dialect.types import Quant, Value, element, is_integer, is_quantized, quant_of, shape, size, storage
 
 rules = Rules()
 
@@ -80,6 +80,11 @@ def lower_reduce(op: ops.Reduce) -> Value:
         return Int32(tosa.emit("reduce_sum", Int32.of(op.x).value, dims=shape(op.result), axis=op.axis)).as_result(op)
     if element(op.x) in ("i32", "ui8"):
         return _extreme_by_halving(Int32.of(op.x), op).as_result(op)
+    if prod(shape(x)[op.axis + 1 :]) == 1 and size(x) >= 64:  # a pooling over one channel would idle the NPU
+        while (count := shape(x)[op.axis]) > 1:
+            halves = (tosa.cut(x, op.axis, start, start + (count + 1) // 2) for start in (0, count // 2))
+            x = tosa.extreme(f"{op.kind}imum", *halves)
+        return tosa.as_result(x, op)
     return tosa.as_result(tosa.emit(f"reduce_{op.kind}", x, dims=shape(op.result), axis=op.axis), op)
 
 

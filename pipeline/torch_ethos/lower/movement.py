@@ -60,6 +60,8 @@ def lower_upsample(op: ops.Upsample) -> Value:
 def lower_transpose(op: ops.Transpose, target: Target) -> Value:
     x = tosa.bits_of(op.x)
     dims, order = _fewest_axes(shape(x), op.order)
+    if target.is_u85 and order == (1, 0) and dims[0] < 32 and dims[1] > 256 and element(x) != "i32":
+        return tosa.as_result(_interleave_planes(x, *dims), op)
     if target.is_u85 or (len(dims) <= 3 and element(x) != "i32" and max(dims, default=1) <= MAX_EXTENT):
         return tosa.as_result(tosa.transpose(tosa.reshape(x, dims), order) if len(dims) > 1 else x, op)
     # Moves one axis at a time to its place, which is a swap of two neighbouring groups of axes.
@@ -71,6 +73,20 @@ def lower_transpose(op: ops.Transpose, target: Target) -> Value:
             x = _swap_middle(tosa.reshape(x, groups))
             current.insert(place, current.pop(at))
     return tosa.as_result(x, op)
+
+
+def _interleave_planes(x: Value, planes: int, length: int) -> Value:
+    """Ethos-U85 would read all the planes for each block that it writes, so they are first cut into short rows."""
+    width = max(n for n in range(1, 257) if length % n == 0)
+    if width < 16:
+        whole = length // 256 * 256
+        x = tosa.reshape(x, (planes, length))
+        rest = tosa.transpose(tosa.cut(x, 1, whole, length), (1, 0))
+        return tosa.concat(
+            [tosa.reshape(_interleave_planes(tosa.cut(x, 1, 0, whole), planes, whole), (whole, planes)), rest], 0
+        )
+    rows = tosa.transpose(tosa.reshape(x, (planes, length // width, width)), (1, 0, 2))
+    return tosa.transpose(tosa.copy(rows), (0, 2, 1))  # without the copy, Vela would merge the two again
 
 
 def _fewest_axes(dims: Ints, order: Ints) -> tuple[Ints, Ints]:

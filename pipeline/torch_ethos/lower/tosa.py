@@ -160,3 +160,14 @@ def rescale(
         input_unsigned=unsigned == "input",
         output_unsigned=unsigned == "output",
     )
+
+
+def extreme(kind: str, a: Value, b: Value) -> Value:
+    """The maximum or minimum of int8 or int16 tensors. Vela fuses the widening that TOSA asks for."""
+    wide = elementwise(kind, rescale(a, 1, "i32"), rescale(b, 1, "i32"))
+    return rescale(wide, 1, str(element(a)))
+
+
+def copy(x: Value) -> Value:
+    """The elementwise unit copies faster than the pooling that Vela would use, and a table or transpose fuses into it."""
+    return extreme("maximum", x, x)

@@ -4,7 +4,19 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
-from torch_ethos.optimize import affine, integers, layout, legalize, maps, partition, reshapes, simplify, views
+from torch_ethos.optimize import (
+    affine,
+    cheaper,
+    integers,
+    layout,
+    legalize,
+    maps,
+    partition,
+    reshapes,
+    simplify,
+    slices,
+    views,
+)
 from torch_ethos.target import Target
 from torch_ethos_dialect.graph import body, functions
 from torch_ethos_dialect.passes import Pass
@@ -32,6 +44,14 @@ class ChooseLayout(Pass):
 
 
 @dataclass
+class SliceEarly(Pass):
+    """Moves slices toward the inputs, and runs attention one head at a time."""
+
+    def run(self, module: ir.Operation) -> None:
+        Rules(views.rules, simplify.rules, slices.rules).apply(module, Target.of(module))
+
+
+@dataclass
 class FoldAffine(Pass):
     """Folds batch norm and every other constant scale and shift into the convolution next to it."""
 
@@ -54,6 +74,14 @@ class Legalize(Pass):
 
     def run(self, module: ir.Operation) -> None:
         Rules(legalize.rules, simplify.rules).apply(module, Target.of(module))
+
+
+@dataclass
+class UseCheaperForms(Pass):
+    """Rewrites stems, dilations, averages, skip connections and wide blocks for fewer cycles or less SRAM."""
+
+    def run(self, module: ir.Operation) -> None:
+        Rules(legalize.rules, simplify.rules, cheaper.rules).apply(module, Target.of(module))
 
 
 @dataclass

@@ -8,9 +8,9 @@ from typing import Any
 
 from torch_ethos.optimize.views import prefix_products
 from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.graph import cpu_reason, is_constant, producer
+from torch_ethos_dialect.graph import cpu_reason, has_one_user, is_constant, producer, users
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Ints, Value, element, rank, shape
+from torch_ethos_dialect.types import Ints, Value, rank, shape
 
 rules = Rules()
 
@@ -42,7 +42,7 @@ def in_shape(op: Any, old: Ints, new: Ints) -> Value | None:
         case ops.Elementwise():
             shapes = [_broadcasting_shape(shape(operand), old, new) for operand in op.operands]
             return None if None in shapes else op.like(*map(build.reshape, op.operands, shapes))  # type: ignore[arg-type]
-        case ops.Conv() if op.is_pointwise and len(new) == 4 and new[3] == old[3]:
+        case ops.Conv() if op.is_pointwise and len(new) == 4 and new[3] == old[3] and (new[2] > 1 or new[1] == 1):
             return op.like(build.reshape(op.x, (*new[:3], -1)), op.weight, op.bias)
         case ops.Slice() if found := matching_axis(old, op.axis, new, op.start, op.stop):
             return build.cut(build.reshape(op.x, new), found[0], *found[1])
@@ -78,14 +78,43 @@ def _is_computed(x: Value) -> bool:
     )
 
 
+def _leader(op: Any, operands: list[Value]) -> tuple[Value | None, Ints]:
+    """The operand whose shape to work in, and that shape. Vela would copy a shared tensor to reshape it."""
+    computed = list(filter(_is_computed, operands))
+    for x in computed:
+        others = [user for user in users(build.unreshaped(x)) if user != op and user != producer(x)]
+        if not has_one_user(x) and not others:
+            return x, shape(x)
+        if others:
+            reshaped = {shape(user.result) if isinstance(user, ops.Reshape) else None for user in others}
+            is_read_reshaped = len(reshaped) == 1 and None not in reshaped and isinstance(op, ops.Binary)
+            return x, shape(others[0].result if is_read_reshaped else build.unreshaped(x))
+    return (computed[0], shape(build.unreshaped(computed[0]))) if computed else (None, ())
+
+
+def _is_better_flat(op: Any) -> bool:
+    """The NPU works on pairs of columns, and in blocks that an image of odd width fills badly."""
+    if not isinstance(op, ops.Conv) or not op.is_pointwise or not has_one_user(op.x):
+        return False
+    x = build.unreshaped(op.x)
+    is_odd = rank(x) == 4 and shape(x)[2] % 2 and shape(x)[2] < 16 and shape(x)[3] % 16 == 0 and has_one_user(x)
+    later = users(op.result)
+    return bool(is_odd) and not any(
+        isinstance(u, ops.Binary | ops.Concat) for user in later for u in [user, *_after_reshape(user)]
+    )
+
+
+def _after_reshape(op: Any) -> list[Any]:
+    return users(op.result) if isinstance(op, ops.Reshape) else []
+
+
 @rules
 def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Concat | ops.Conv | ops.Pad) -> Value | None:
-    if element(op.result) in ("i64", "f64", "f16", "bf16"):  # the reshape would follow it onto the CPU
-        return None
     operands = [x for x in op.operands if not isinstance(op, ops.Elementwise) or shape(x) == shape(op.result)]
-    leader = next(filter(_is_computed, operands), None)
+    leader, wanted = _leader(op, operands)
     old = shape(op.result if not operands else operands[0] if leader is None else leader)
-    choices = [shape(build.unreshaped(leader))] if leader is not None else []
+    choices = [(1, 1, prod(old[:3]), old[3])] if _is_better_flat(op) else [wanted] if leader is not None else []
+    choices += [(1,) * (4 - len(wanted)) + wanted] if isinstance(op, ops.Conv) and leader is not None else []
     if not _is_one_image(old):
         choices += [(1, prod(old[:cut]), prod(old[cut:-1]), old[-1]) for cut in reversed(range(len(old) - 1))]
         choices += [(1, prod(old[:axis]), old[axis], prod(old[axis + 1 :])) for axis in reversed(range(len(old)))]
@@ -96,6 +125,12 @@ def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Conca
         if result is not None and (_is_one_image(shape(result)) or rank(result) < rank(op.result)):
             return build.reshape(result, shape(op.result))
     return None
+
+
+@rules
+def share_a_reshape(op: ops.Reshape) -> Value | None:
+    twins = [user for user in users(op.x) if isinstance(user, ops.Reshape) and user.result.type == op.result.type]
+    return next((twin.result for twin in twins if twin != op and twin.is_before_in_block(op)), None)
 
 
 @rules

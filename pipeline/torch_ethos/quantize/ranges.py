@@ -43,7 +43,7 @@ def ranges_for(values: Sequence[Value], seen: Observations, bits: int) -> dict[V
         ranges[value] = _within((low, high), _possible(producer(value), ranges))
     needed: dict[Value, Range] = {}
     for value in reversed(values):
-        wishes = [_needed_by(user, value, ranges[value], needed, bits) for user in users(value)]
+        wishes = [_needed_by(user, value, ranges, needed, bits) for user in users(value)]
         needed[value] = min(low for low, _ in wishes), max(high for _, high in wishes)
         if bits == 16 and any(isinstance(user, ops.Map) for user in users(value)):  # room spreads a table's knots
             low, high = min(seen[value].low, 0), max(seen[value].high, 0)
@@ -77,15 +77,15 @@ def is_smooth(results: np.ndarray) -> bool:
     return bool(np.abs(np.diff(results, 2)).max() <= 0.05 * np.ptp(results))
 
 
-def _needed_by(user: Any, value: Value, seen: Range, needed: dict[Value, Range], bits: int) -> Range:
+def _needed_by(user: Any, value: Value, ranges: dict[Value, Range], needed: dict[Value, Range], bits: int) -> Range:
     """Outside this range, saturating `value` changes nothing for `user`."""
     if isinstance(user, ops.Clamp) and user.result in needed:
         return _within((user.low, user.high), needed[user.result])
     if isinstance(user, ops.Map) and user.result in needed:
-        points = np.linspace(*seen, 1025)
+        points = np.linspace(*ranges[value], 1025)
         results = sample_map(user, points)
         if np.isfinite(results).all() and is_smooth(results):
-            tolerance = np.ptp(results) / 2 ** min(bits + 2, 14)
+            tolerance = np.ptp(results.clip(*ranges[user.result])) / 2 ** min(bits + 2, 14)
             first, last = (int(np.argmax(np.abs(r - r[0]) > tolerance)) for r in (results, results[::-1]))
             return points[max(first - 1, 0)], points[-max(last, 1)]
     if value in ops.moved_operands(user) and is_float(user.result):

@@ -56,6 +56,10 @@ def tame_masks(block: ir.Block, seen: Observations) -> None:
     for op in filter(on_npu, block):
         takes_maximum = isinstance(op, ops.MaxPool) or (isinstance(op, ops.Reduce) and op.kind == "max")
         hides = isinstance(op, ops.Softmax | ops.Attend | ops.ArgMax) or (takes_maximum and is_float(op.result))
+        if takes_maximum and any(user != op for user in users(op.operands[0])):
+            continue  # as in a softmax that is written out: the others need more than a low rank
+        if hides and is_float(op.result) and seen[op.result].has_nan:
+            continue
         if hides and (x := op.operands[0]) in masked and not (takes_maximum and seen[op.result].low < MASKED):
             spread = max(seen[x].high, 0) - min(seen[x].unmasked_low, 0)
             if spread < -MASKED / 4:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import log10
 from typing import Any
 
+import torch
 from torch_mlir import ir
 
 from torch_ethos import costs
@@ -18,7 +19,9 @@ from torch_ethos.quantize.sensitivity import Noise
 from torch_ethos.quantize.weights import Layer
 from torch_ethos.target import Target
 from torch_ethos_dialect import ops
+from torch_ethos_dialect.build import unreshaped
 from torch_ethos_dialect.graph import Source, is_constant, producer, users
+from torch_ethos_dialect.interpreter import map_function
 from torch_ethos_dialect.types import Value, size
 
 # Up to each SQNR, in dB, a wider tensor must gain this many dB for each 1% that it adds to the cycles.
@@ -73,6 +76,10 @@ def find_widths(
     for op in operators:
         if isinstance(op, ops.ArgMax | ops.Compare | ops.Round) or (isinstance(op, ops.Map) and is_rough(op, seen)):
             settle(op.operands, 16)  # a gradient does not show what rounding does to a step
+        if isinstance(op, ops.Map) and not _has_gradient(op):
+            settle(op.operands, 16)
+        elif isinstance(op, ops.Map) and isinstance(total := producer(unreshaped(op.x)), ops.Reduce):
+            settle([total.x] if is_rough(op, seen) else [], 16)  # a root magnifies what small terms lost
         if isinstance(op, ops.Norm) and op.x.type.shape[op.axis] <= 2:
             settle(op.operands, 16)  # it gives only a sign, which is a step too
         if isinstance(op, ops.Gather) and is_constant(op.table) and size(op.table) > _LARGE_TABLE:
@@ -80,6 +87,11 @@ def find_widths(
     for op in () if target.is_u85 else operators:
         settle(op.operands if isinstance(op, ops.MatMul) else [op.values] if isinstance(op, ops.Attend) else (), 8)
     return list(widths.values())
+
+
+def _has_gradient(op: ops.Map) -> bool:
+    with torch.inference_mode(False), torch.enable_grad():
+        return map_function(op)(torch.ones(1, requires_grad=True)).requires_grad
 
 
 def _extra_cycles(op: Any, inside: set[Value], target: Target) -> float:

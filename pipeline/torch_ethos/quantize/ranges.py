@@ -45,7 +45,9 @@ def ranges_for(values: Sequence[Value], seen: Observations, bits: int) -> dict[V
     for value in reversed(values):
         wishes = [_needed_by(user, value, ranges, needed, bits) for user in users(value)]
         needed[value] = min(low for low, _ in wishes), max(high for _, high in wishes)
-        if bits == 16 and any(isinstance(user, ops.Map) for user in users(value)):  # room spreads a table's knots
+        # Room spreads a table's knots, and lets those at a pole spoil their neighbours.
+        has_pole = isinstance(producer(value), ops.Map) and _possible(producer(value), ranges) == EVERYTHING
+        if bits == 16 and (has_pole or any(isinstance(user, ops.Map) for user in users(value))):
             low, high = min(seen[value].low, 0), max(seen[value].high, 0)
             needed[value] = _within(needed[value], (low - (high - low) / 4, high + (high - low) / 4))
     return {value: _within(ranges[value], needed[value]) for value in values}

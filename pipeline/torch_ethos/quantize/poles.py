@@ -34,7 +34,7 @@ def keep_poles_on_cpu(block: ir.Block, seen: Observations) -> None:
 
 def _fits_a_table(op: ops.Map, seen: Observations) -> bool:
     x, y = seen[op.x], seen[op.result]
-    points, result = np.concatenate(x.entries), quant_for(y.low, y.high, 16)
+    points, result = np.concatenate(x.entries), quant_for(1.5 * y.low, 1.5 * y.high, 16)
     exact = sample_map(op, points)
     for stretch in np.linspace(1, 1.5, 11):  # the input's headroom, not yet chosen, moves the knots
         knots = stretch * np.linspace(*quant_for(x.low, x.high, 16).range, 513)

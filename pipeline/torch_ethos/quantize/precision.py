@@ -79,7 +79,7 @@ def find_widths(
         if isinstance(op, ops.Map) and not _has_gradient(op):
             settle(op.operands, 16)
         elif isinstance(op, ops.Map) and isinstance(total := producer(unreshaped(op.x)), ops.Reduce):
-            settle([total.x] if is_rough(op, seen) else [], 16)  # a root magnifies what small terms lost
+            settle([total.x] if isinstance(producer(unreshaped(total.x)), ops.Map) else [], 16)  # as in a p-norm
         if isinstance(op, ops.Norm) and op.x.type.shape[op.axis] <= 2:
             settle(op.operands, 16)  # it gives only a sign, which is a step too
         if isinstance(op, ops.Gather) and is_constant(op.table) and size(op.table) > _LARGE_TABLE:

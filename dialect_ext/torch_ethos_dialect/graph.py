@@ -81,7 +81,7 @@ def copy_ops(ops: Iterable[ir.OpView], copies: dict[Value, Value]) -> None:
     for op in ops:
         clone = op.clone()
         for index, operand in enumerate(op.operands):
-            clone.operands[index] = copies[operand]
+            clone.operands[index] = copies.get(operand, operand)
         copies.update(zip(op.results, clone.results, strict=True))
 
 

@@ -82,6 +82,8 @@ class Interpreter:
         numbers = number_values(block)
         *body, returned = list(block)
         self.constants: dict[int, Tensor] = {}
+        for outer in {v for op in block for v in op.operands} - numbers.keys():  # CSE shares a map's scalars
+            self.constants[numbers.setdefault(outer, len(numbers))] = torch.from_numpy(stored(outer).copy())
         self._returned = [numbers[operand] for operand in returned.operands]
         self._steps: list[_Step] = []
         needed = set(self._returned)

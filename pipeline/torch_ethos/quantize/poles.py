@@ -14,12 +14,14 @@ from torch_ethos_dialect.fixed_point import quant_for
 from torch_ethos_dialect.graph import keep_on_cpu, users
 from torch_ethos_dialect.interpreter import sample_map
 
-_LEAST_SQNR = 10 ** (20 / 10)
+_LEAST_SQNR = 10 ** (25 / 10)
 
 
 def is_rough(op: ops.Map, seen: Observations) -> bool:
     """Whether the function has a step, a pole or a very steep stretch within what its input was seen to be."""
-    results = sample_map(op, np.linspace(seen[op.x].low, seen[op.x].high, 1025))
+    low, high = seen[op.x].low, seen[op.x].high
+    step = (max(high, 0) - min(low, 0)) / 255  # rounding reaches this far beyond
+    results = sample_map(op, np.linspace(low - step, high + step, 1025))
     return not (np.isfinite(results).all() and is_smooth(results))
 
 

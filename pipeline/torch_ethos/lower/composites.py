@@ -38,14 +38,17 @@ def expand_softmax(op: ops.Softmax) -> Value:
 
 
 @rules
-def expand_attend(op: ops.Attend) -> Value:
+def expand_attend(op: ops.Attend, target: Target) -> Value:
     tosa.bits_of(op.values)
     values, result = quant_of(op.values), quant_of(op.result)
     powers, total = _exponentials(op.scores, 2, values.bits)
     one = round(1 / quant_of(powers).scale)  # the least that the sum can be
     drop = 1 if values.bits == 8 else 2 ** ceil(log2(shape(op.scores)[2]))  # an int48 sum must come down to int32
     sums = Quant(32, quant_of(powers).scale * values.scale * drop)
-    product = Int32(tosa.bits_of(ops.MatMul.of(powers, op.values, to=sums)))
+    keys = shape(powers)[2]
+    spare = -keys % 16 if keys > 128 and not target.is_u85 else 0  # Ethos-U55 sums whole bricks of 16 faster
+    operands = build.pad(powers, {2: (0, spare)}), build.pad(op.values, {1: (0, spare)})
+    product = Int32(tosa.bits_of(ops.MatMul.of(*operands, to=sums)))
     factor = values.scale * drop / result.scale
     shift = min(max(floor(log2(2**29 * one / factor)), 1), 62)
     mean = product.scaled(inverse_root(Int32(total), 1, factor * 2.0**shift), shift)

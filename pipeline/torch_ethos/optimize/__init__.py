@@ -48,7 +48,7 @@ class SliceEarly(Pass):
     """Moves slices toward the inputs, and runs attention one head at a time."""
 
     def run(self, module: ir.Operation) -> None:
-        Rules(views.rules, simplify.rules, slices.rules).apply(module, Target.of(module))
+        Rules(views.rules, simplify.rules, slices.rules).apply(module)
 
 
 @dataclass

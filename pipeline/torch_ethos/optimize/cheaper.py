@@ -8,7 +8,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from torch_ethos import costs
+from torch_ethos.optimize.affine import Affine
 from torch_ethos.optimize.legalize import fold_into_channels
 from torch_ethos.target import Target
 from torch_ethos_dialect import build, ops
@@ -95,28 +95,41 @@ def convolve_the_parts_of_a_concatenation(op: ops.Conv) -> Value | None:
 
 
 @rules
-def expand_a_few_tokens_at_a_time(op: ops.Conv, target: Target) -> Value | None:
+def expand_a_few_channels_at_a_time(op: ops.Conv) -> Value | None:
     """A feed-forward block's wide middle. Vela stripes only along the height, and a sequence has none."""
     activation = producer(build.unreshaped(op.x))
     if not op.is_pointwise or shape(op.x)[1] > 1 or not isinstance(activation, ops.Map | ops.Clamp):
         return None
     first = producer(build.unreshaped(activation.x))
-    if not isinstance(first, ops.Conv) or not first.is_pointwise or shape(first.result) != shape(op.x):
+    if not isinstance(first, ops.Conv) or shape(first.result) != shape(op.x) or first.groups * op.groups > 1:
         return None
-    if not all(has_one_user(x) for x in (op.x, activation.result, activation.x, first.result)):
+    channels = shape(op.x)[3]
+    parts = min(size(op.x) // max(size(first.x), size(op.result), _LARGE // 4), 4)
+    if parts < 3 or not all(has_one_user(x) for x in (op.x, activation.result, activation.x, first.result)):
         return None
-    affordable = int(1.25 * costs.compute_cycles(op, target) / costs.fetch_cycles(op, target))
-    parts = min(affordable, size(op.x) // max(size(first.x), size(op.result), _LARGE // 2))
-    if parts < 2 or isinstance(producer(first.x), ops.Slice):
-        return None
-    tokens, results = shape(op.x)[2], []
-    for start in range(0, tokens, step := ceil(tokens / parts / 2) * 2):
+    results = []
+    for start in range(0, channels, step := ceil(channels / parts / 16) * 16):
+        span = start, min(start + step, channels)
         with first.location:
-            x = first.like(build.cut(first.x, 2, start, min(start + step, tokens)), first.weight, first.bias)
+            x = first.like(first.x, build.cut(first.weight, 0, *span), build.cut(first.bias, 0, *span))
         with activation.location:
             x = activation.like(x)
-        results.append(op.like(x, op.weight, op.bias))
-    return build.concat(results, 2)
+        results.append(op.like(x, build.cut(op.weight, 3, *span), build.const(array(op.bias) * (start == 0))))
+    return _sum(results)
+
+
+def _sum(terms: list[Value]) -> Value:
+    """Vela computes an operator's last operand first, so in this order only two terms exist at a time."""
+    return reduce(lambda total, term: ops.Add.of(term, total), terms)
+
+
+@rules
+def scale_channels_by_element(op: ops.Conv, target: Target) -> Value | None:
+    """Ethos-U85 chains a multiplication and an addition onto the operator before them, at almost no cost."""
+    affine = Affine.of(op)
+    if not target.is_u85 or affine is None or not isinstance(producer(build.unreshaped(op.x)), ops.Norm):
+        return None
+    return ops.Add.of(ops.Mul.of(op.x, build.const(affine.scale)), build.const(affine.shift))
 
 
 @rules

@@ -6,12 +6,10 @@ which an activation can fuse. Attention is sliced by head, which removes its tra
 
 from __future__ import annotations
 
-from math import ceil
 from typing import Any
 
 from torch_ethos.optimize.reshapes import in_shape, matching_axis
 from torch_ethos.optimize.views import is_only_a_reshape
-from torch_ethos.target import Target
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.graph import cpu_reason, has_one_user, producer, users
 from torch_ethos_dialect.rewrite import Rules
@@ -19,22 +17,20 @@ from torch_ethos_dialect.types import Value, element, is_float, shape, size
 
 rules = Rules()
 _MOST_PARTS = 16
+_MOST_SCORES = 2**16  # held at once
+_FEWEST_ROWS = 64
 
 
 @rules
-def attend_in_parts(op: ops.Attend, target: Target) -> Value | None:
+def attend_in_parts(op: ops.Attend) -> Value | None:
     heads, queries, keys = shape(op.scores)
     if 1 < heads <= _MOST_PARTS:
         return build.concat([op.like(*(build.cut(x, 0, n, n + 1) for x in op.operands)) for n in range(heads)], 0)
-    # Ethos-U55 holds an int32 for each score while it multiplies.
-    parts = ceil(queries * keys / (2**16 if target.is_u85 else 2**14))
-    if heads > 1 or parts == 1 or queries <= 128:
+    rows = max(_MOST_SCORES // keys, _FEWEST_ROWS)
+    if heads > 1 or queries <= rows:
         return None
-    rows = max(ceil(queries / min(parts, _MOST_PARTS) / 2) * 2, 64)
-    scores = [
-        build.cut(op.scores, 1, at, min(at + min(rows, 128), queries)) for at in range(0, queries, min(rows, 128))
-    ]
-    return build.concat([op.like(part, op.values) for part in scores], 1)
+    parts = [build.cut(op.scores, 1, at, min(at + rows, queries)) for at in range(0, queries, rows)]
+    return build.concat([op.like(part, op.values) for part in parts], 1) if len(parts) > 1 else None
 
 
 @rules

@@ -126,7 +126,7 @@ def reorder_weights_instead(op: ops.Conv) -> Value | None:
     if order == sorted(order):
         return None
     x = view.visiting([factor for axis in pixels for factor in axis] + [channels[index] for index in order])
-    if len(x.factors) >= len(view.factors):
-        return None
+    if len(x.factors) >= len(view.factors) and x.factors[-1].extent < 8:
+        return None  # a transpose of very short runs is slower still
     columns = np.arange(shape(op.x)[3]).reshape([factor.extent for factor in channels]).transpose(order).ravel()
     return op.like(x.build(shape(op.x)), build.const(array(op.weight)[..., columns]), op.bias)

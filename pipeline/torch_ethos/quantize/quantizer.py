@@ -14,7 +14,7 @@ from torch_ethos.quantize.observe import noise_for, observe
 from torch_ethos.quantize.poles import keep_poles_on_cpu
 from torch_ethos.quantize.precision import Budget, find_widths
 from torch_ethos.quantize.ranges import Range, ranges_for
-from torch_ethos.quantize.sensitivity import measure_noise
+from torch_ethos.quantize.sensitivity import measure_noise, tighten
 from torch_ethos.quantize.weights import find_layers, watch_inputs, write_weights
 from torch_ethos.samples import Samples
 from torch_ethos.target import Target
@@ -48,10 +48,14 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
     layers = find_layers(block)
     watch_inputs(function, layers, samples.kept)
     widths = find_widths(block, groups, seen, json.loads(options.overrides or "{}"), target)
-    budget = Budget(block, widths, measure_noise(function, samples.kept, groups, types, layers), target)
+    noise = measure_noise(function, samples.kept, groups, types, layers)
+    has_evidence = len(samples.kept) >= 8 and not came_quantized  # enough to give anything up for
+    if has_evidence:
+        tighten(noise, groups, types)
+    budget = Budget(block, widths, noise, target)
     if options.precision == "auto" and not came_quantized:
         budget.widen(options.accuracy or None)
-        if len(samples.kept) >= 8:  # with fewer, the estimates are too rough to give anything up for
+        if has_evidence:
             budget.coarsen(layers, options.accuracy or None)
     else:
         for width in widths:

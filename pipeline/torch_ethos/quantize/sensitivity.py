@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,11 +21,15 @@ from torch_ethos.quantize.observe import MASKED, runner, watch
 from torch_ethos.quantize.placement import on_npu
 from torch_ethos.quantize.weights import Layer
 from torch_ethos_dialect import ops
+from torch_ethos_dialect.fixed_point import as_scale
 from torch_ethos_dialect.graph import body, is_constant, producer, users
 from torch_ethos_dialect.interpreter import number_values
 from torch_ethos_dialect.types import Quant, Value, element, size
 
 _PROBES = 12
+CLIPS = (0.87, 0.75, 0.65, 0.55, 0.45)  # shares of an int8 range to try
+_CAUTION = 2  # unseen samples reach further than the probes
+_FEW = 2**12  # entries, over all probes, that say too little about a tensor's tails
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Noise:
     """Each is noise power over signal power."""
 
     activations: dict[tuple[Value, int], float] = field(default_factory=lambda: defaultdict(float))  # by width
+    clipping: dict[Value, Any] = field(default_factory=dict)  # what saturating at each of CLIPS would add
     weights: dict[Layer, float] = field(default_factory=lambda: defaultdict(float))  # with all their levels
 
 
@@ -97,6 +103,9 @@ def measure_noise(
         return tensor
 
     noise, generator, probes = Noise(), torch.Generator().manual_seed(0), samples[:_PROBES]
+    # An output's peaks may be what it is for, and an argmax is about nothing else.
+    has_argmax = any(isinstance(op, ops.ArgMax) for op in body(function))
+    whole = {groups[value] for value in (groups if has_argmax else judged)}
     signals = _signal_powers(function, probes, judged)
     for sample in probes if signals and wanted else ():
         with torch.inference_mode(False), torch.enable_grad():
@@ -114,11 +123,38 @@ def measure_noise(
                 kind = types[groups[value], bits]
                 error = torch.fake_quantize_per_tensor_affine(real, kind.scale, kind.zero_point, *kind.limits) - real
                 noise.activations[value, bits] += _power_by_channel(error.mul_(gradients[value]))
+            if size(value) * len(probes) >= _FEW and not is_constant(value) and groups[value] not in whole:
+                losses = _clipping(real, gradients[value], types[groups[value], 8])
+                noise.clipping[value] = noise.clipping.get(value, 0) + losses
         for layer in layers:
             noise.weights[layer] += _weight_noise(
                 layer, gradients[layer.uses[0].weight], [gradients[y] for y in results[layer]]
             )
     return noise
+
+
+def tighten(noise: Noise, groups: Mapping[Value, Group], types: dict[tuple[Group, int], Quant]) -> None:
+    """Narrows each int8 range for as long as the finer steps are worth more to the outputs than what saturates."""
+    scaled = {link for group in groups.values() if group.scaled_from for link in (group, group.scaled_from[0])}
+    for group in dict.fromkeys(groups.values()):
+        rounded = [value for value in group.values if (value, 8) in noise.activations]
+        is_padded = any(isinstance(op := producer(value), ops.Pad) and op.value for value in group.values)
+        if rounded and group not in scaled and not is_padded and all(value in noise.clipping for value in rounded):
+            steps, clipped = sum(noise.activations[v, 8] for v in rounded), sum(noise.clipping[v] for v in rounded)
+            totals = steps * np.square(CLIPS) + _CAUTION * clipped
+            if totals[best := int(totals.argmin())] < 0.95 * steps:
+                types[group, 8] = replace(types[group, 8], scale=as_scale(types[group, 8].scale * CLIPS[best]))
+                for value in rounded:
+                    noise.activations[value, 8] *= totals[best] / steps
+
+
+def _clipping(real: Tensor, gradient: Tensor, kind: Quant) -> np.ndarray:
+    """The range shrinks toward zero. What is clipped has one sign, so its effects may add up or not: both count."""
+    low, high = kind.range
+    far = ((real > high * CLIPS[-1]) | (real < low * CLIPS[-1])) & (gradient != 0)
+    real, gradient, shares = real[far].clamp(low, high), gradient[far].nan_to_num(0, 0, 0), torch.tensor(CLIPS)[:, None]
+    effects = (real.clamp(low * shares, high * shares) - real) * gradient
+    return (effects.square().sum(1) + effects.sum(1).square()).double().numpy()
 
 
 def _signal_powers(function: Any, samples: Sequence[list[Tensor]], judged: Mapping[Value, float]) -> dict[Value, float]:

@@ -16,7 +16,7 @@ from torch_ethos.convert.registry import Call, conversion_for, conversions
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.aten import find_operator, spell_call
 from torch_ethos_dialect.base import create
-from torch_ethos_dialect.graph import body, functions, is_constant, keep_on_cpu, terminator, update_signature
+from torch_ethos_dialect.graph import body, functions, is_constant, keep_on_cpu, producer, terminator, update_signature
 from torch_ethos_dialect.rewrite import OpError, Refusal, building_before, erase_unused, require
 from torch_ethos_dialect.types import Ints, Value, dtype_name, element, is_float, shape, size, tensor_type
 
@@ -113,7 +113,7 @@ _SHAPE_ONLY = ("aten.full_like", "aten.zeros_like", "aten.ones_like", "aten.new_
 
 def _by_rule(operator: Any, arguments: list[Any], types: list[tuple[Ints, str]], used: list[bool]) -> list[Any]:
     """Rules see every float as f32, whatever width the model gives it."""
-    arguments = tree_map_only(Value, lambda v: build.cast(v, "f32") if is_float(v) else v, arguments)
+    arguments = tree_map_only(Value, _as_float32, arguments)
     call = Call(operator, types[0][0], "f32" if "float" in dtype_name(types[0][1]) else types[0][1])
     if conversion := conversion_for(operator):
         results = conversion.rule(*arguments, call=call) if conversion.wants_call else conversion.rule(*arguments)
@@ -123,6 +123,12 @@ def _by_rule(operator: Any, arguments: list[Any], types: list[tuple[Ints, str]],
     results += [None] * (len(types) - len(results))
     require(all(r is not None or not u for r, u in zip(results, used, strict=True)), "only its first result has a rule")
     return [None if r is None else _as_type(r, *kind) for r, kind in zip(results, types, strict=True)]
+
+
+def _as_float32(x: Value) -> Value:
+    if element(x) == "f64" and isinstance(widened := producer(x), ops.Cast) and element(widened.x) == "f32":
+        return widened.x
+    return build.cast(x, "f32") if is_float(x) else x
 
 
 def _as_type(value: Value, dims: Ints, kind: str) -> Value:

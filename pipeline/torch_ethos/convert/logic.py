@@ -21,9 +21,14 @@ def to_copy(x: Value, *_: Any, call: Call) -> Value:
     if not is_float(x) or call.element == "f32":
         return build.cast(x, call.element)
     # A table would blur the steps of floor and its kin, so they join the cast.
-    if isinstance(source := producer(x), ops.Map):
+    source = producer(x)
+    while len(moved := ops.moved_operands(source)) == 1 and not isinstance(source, ops.Pad):
+        source = producer(moved[0])
+    if isinstance(source, ops.Map):
         called = [op.call.split(".")[1] for op in source.body.blocks[0] if isinstance(op, ops.Aten)]
         if called in (["floor"], ["ceil"], ["trunc"], ["round"]) and "decimals" not in str(source):
+            if source.result != x:  # moved since, so a table gives it, perhaps just under a whole number
+                return _rounded(x, "round", call.element)
             return _rounded(source.x, called[0], call.element)
     return _rounded(x, "trunc", call.element)
 

@@ -67,6 +67,13 @@ def sample_map(op: ops.Map, points: np.ndarray) -> np.ndarray:
     return map_function(op)(torch.tensor(points, dtype=torch.float32)).double().numpy()
 
 
+def tabulate_map(op: ops.Map, knots: np.ndarray) -> np.ndarray:
+    """A knot outside the function's domain takes its neighbours' value, as the NPU interpolates towards it."""
+    results = sample_map(op, knots)
+    known = ~np.isnan(results)
+    return np.where(known, results, np.interp(knots, knots[known], results[known])) if known.any() else results
+
+
 class _Step(NamedTuple):
     compute: Callable[..., Any]
     operands: list[int]

@@ -51,10 +51,10 @@ def inverse_root(x: Int32, degree: int, gain: float) -> Int32:
 
 @rules
 def lower_map(op: ops.Map) -> Value:
-    from torch_ethos_dialect.interpreter import sample_map
+    from torch_ethos_dialect.interpreter import tabulate_map
 
     tosa.bits_of(op.x)
-    return lookup(op.x, lambda points: sample_map(op, points), quant_of(op.result))
+    return lookup(op.x, lambda points: tabulate_map(op, points), quant_of(op.result))
 
 
 @rules

@@ -12,9 +12,9 @@ from torch_ethos.quantize.ranges import is_smooth
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.fixed_point import quant_for
 from torch_ethos_dialect.graph import keep_on_cpu, users
-from torch_ethos_dialect.interpreter import sample_map
+from torch_ethos_dialect.interpreter import sample_map, tabulate_map
 
-_LEAST_SQNR = 10 ** (25 / 10)
+_LEAST_SQNR = 10 ** (23 / 10)
 
 
 def is_rough(op: ops.Map, seen: Observations) -> bool:
@@ -40,7 +40,7 @@ def _fits_a_table(op: ops.Map, seen: Observations) -> bool:
     exact = sample_map(op, points)
     for stretch in np.linspace(1, 1.5, 11):  # the input's headroom, not yet chosen, moves the knots
         knots = stretch * np.linspace(*quant_for(x.low, x.high, 16).range, 513)
-        table = result.dequantize(result.quantize(sample_map(op, knots)))
+        table = result.dequantize(result.quantize(tabulate_map(op, knots)))
         if np.square(exact).sum() < _LEAST_SQNR * np.square(np.interp(points, knots, table) - exact).sum():
             return False
     return _peak(op, x.low, x.high) <= 4 * max(-y.low, y.high)

@@ -114,7 +114,6 @@ def test_layers_that_are_rewritten_are_within_a_step(name, target):
     assert_within_a_step(quantized(Net(body, *layers), name, samples[:4]), samples[4:], target)
 
 
-@pytest.mark.xfail(strict=True, reason="a tensor inside a layer takes its range from the example input")
 def test_layers_that_are_split_are_within_a_step():
     layers = [
         nn.AvgPool2d(3, 2, 1, count_include_pad=False),

@@ -55,6 +55,33 @@ def expand_attend(op: ops.Attend, target: Target) -> Value:
     return tosa.typed(tosa.rescale(mean.value, 1, storage(result), to_zero=result.zero_point), result)
 
 
+def _bytes(x: Value) -> tuple[Value, Value]:
+    """Two int8 tensors that add up to an int16 one. The steps are a little larger, so that neither can overflow."""
+    step = quant_of(x).scale * 129 / 128
+    high = build.cast(x, Quant(8, step * 256))
+    return high, ops.Sub.of(x, build.cast(high, quant_of(x)), to=Quant(8, step))
+
+
+@rules
+def multiply_by_bytes(op: ops.MatMul, target: Target) -> Value | None:
+    """Ethos-U55 multiplies int8 matrices only. The product of the two low bytes is too small to matter."""
+    if target.is_u85 or not is_quantized(op.a) or quant_of(op.a).bits == 8:
+        return None
+    (a_high, a_low), (b_high, b_low), result = _bytes(op.a), _bytes(op.b), quant_of(op.result)
+    step = quant_of(a_high).scale * quant_of(b_high).scale
+    high, *lows = (
+        Int32(tosa.bits_of(ops.MatMul.of(a, b, to=Quant(32, quant_of(a).scale * quant_of(b).scale))))
+        for a, b in ((a_high, b_high), (a_high, b_low), (a_low, b_high))
+    )
+    places = min(max(15 - ceil(log2(shape(op.a)[2])), 0), 8)  # binary places that int32 has room for
+    total = (high << places) + (lows[0] + lows[1]).rounded_shift(8 - places)
+    factor = step / 2**places / result.scale
+    reach = min(round(2**29 / factor), 2**31 - 1)  # beyond it RESCALE is undefined
+    return tosa.typed(
+        tosa.rescale(total.clamp(-reach, reach).value, factor, storage(result), 0, result.zero_point), result
+    )
+
+
 @rules
 def expand_norm(op: ops.Norm) -> Value:
     tosa.bits_of(op.x)

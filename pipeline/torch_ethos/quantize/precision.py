@@ -55,9 +55,9 @@ class Width:
 
 
 def find_widths(
-    block: ir.Block, groups: Mapping[Value, Group], seen: Observations, overrides: Mapping[str, str], target: Target
+    block: ir.Block, groups: Mapping[Value, Group], seen: Observations, overrides: Mapping[str, str]
 ) -> list[Width]:
-    """Settles those that the model, the user or the target leaves no choice for. The first to speak wins."""
+    """Settles those that the model or the user leaves no choice for. The first to speak wins."""
     widths = {id(group.peers): Width(group.peers) for group in groups.values()}
     operators = list(filter(on_npu, block))
 
@@ -84,8 +84,6 @@ def find_widths(
             settle(op.operands, 16)  # it gives only a sign, which is a step too
         if isinstance(op, ops.Gather) and is_constant(op.table) and size(op.table) > _LARGE_TABLE:
             settle([op.table], 8)
-    for op in () if target.is_u85 else operators:
-        settle(op.operands if isinstance(op, ops.MatMul) else [op.values] if isinstance(op, ops.Attend) else (), 8)
     return list(widths.values())
 
 
@@ -100,7 +98,11 @@ def _extra_cycles(op: Any, inside: set[Value], target: Target) -> float:
     if isinstance(op, ops.Conv) and op.x in inside:
         return max(2 * compute - costs.cycles(op, target), 0) + 0.05 * compute
     if isinstance(op, ops.MatMul) or (isinstance(op, ops.Attend) and op.values in inside):
-        return compute if inside.intersection(op.operands) else size(op.result) * 16 / target.macs
+        return (
+            compute * (1 if target.is_u85 else 2.2)
+            if inside.intersection(op.operands)
+            else size(op.result) * 16 / target.macs
+        )
     traffic = sum(size(value) for value in [*op.operands, op.result] if value in inside)
     return min(compute, traffic * 24 / target.macs)
 
@@ -114,7 +116,7 @@ class Budget:
         self.largest = max((size(v) for width in widths for v in width.values if not is_constant(v)), default=1)
 
     def _noise_of(self, width: Width, bits: int) -> float:
-        return sum(self.noise.activations.get((value, bits), 0) for value in width.values)
+        return sum(self.noise.of(value, bits) for value in width.values)
 
     def _total(self) -> float:
         return sum(self._noise_of(width, width.bits) for width in self.widths) + sum(self.noise.weights.values())
@@ -165,7 +167,7 @@ class Budget:
     def by_source(self) -> dict[Source, float]:
         """Where the noise comes from."""
         shares: dict[Source, float] = {}
-        rounded = [(producer(v), self.noise.activations.get((v, w.bits), 0)) for w in self.widths for v in w.values]
+        rounded = [(producer(v), self.noise.of(v, w.bits)) for w in self.widths for v in w.values]
         for op, amount in [*rounded, *((layer.uses[0], amount) for layer, amount in self.noise.weights.items())]:
             source = Source.at(op.location)
             shares[source] = shares.get(source, 0) + amount

@@ -10,7 +10,9 @@ import numpy as np
 from torch_ethos.quantize import placement, retype
 from torch_ethos.quantize.equalize import equalize
 from torch_ethos.quantize.groups import Group, find_groups, separate_unlike_operands
+from torch_ethos.quantize.keys import centre_keys
 from torch_ethos.quantize.observe import noise_for, observe
+from torch_ethos.quantize.pinned import bound_by_pins
 from torch_ethos.quantize.poles import keep_poles_on_cpu
 from torch_ethos.quantize.precision import Budget, find_widths
 from torch_ethos.quantize.ranges import Range, ranges_for
@@ -33,9 +35,12 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
         samples = Samples.load(samples) if samples else Samples(noise_for(function))
     came_quantized = any(isinstance(op, ops.Pin) for op in block)
     if not came_quantized:
+        centre_keys(function, samples.kept)
         equalize(function, samples.kept)
 
     seen = observe(function, samples.all_once())
+    if came_quantized:
+        bound_by_pins(block, seen)
     placement.tame_masks(block, seen)
     keep_poles_on_cpu(block, seen)
     placement.keep_exact_on_cpu(block, seen)
@@ -47,7 +52,7 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
 
     layers = find_layers(block)
     watch_inputs(function, layers, samples.kept)
-    widths = find_widths(block, groups, seen, json.loads(options.overrides or "{}"), target)
+    widths = find_widths(block, groups, seen, json.loads(options.overrides or "{}"))
     noise = measure_noise(function, samples.kept, groups, types, layers)
     has_evidence = len(samples.kept) >= 8 and not came_quantized  # enough to give anything up for
     if has_evidence:
@@ -67,7 +72,7 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
     retype.store_state_as_integers(function, state)
     for layer in layers:
         write_weights(layer)
-    retype.conform(function, target)
+    retype.conform(function)
 
 
 def _type_of(group: Group, bits: int, ranges: dict[Value, Range]) -> Quant:

@@ -6,7 +6,6 @@ from typing import Any
 
 from torch_mlir import ir
 
-from torch_ethos.target import Target
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.fixed_point import quant_for
 from torch_ethos_dialect.graph import array, body, producer, terminator, update_signature, users
@@ -81,18 +80,12 @@ def keep_the_width_through_a_table(op: ops.Map) -> Value | None:
 
 
 @rules
-def match_the_widths_of_operands(op: ops.Binary | ops.MatMul | ops.Attend, target: Target) -> Value | None:
-    if not is_quantized(op.operands[0]):
+def match_the_widths_of_operands(op: ops.Binary | ops.MatMul) -> Value | None:
+    if not is_quantized(op.a) or quant_of(op.a).bits == quant_of(op.b).bits:
         return None
-    operands = list(op.operands)
-    bits = max(quant_of(x).bits for x in operands) if target.is_u85 or isinstance(op, ops.Binary) else 8
-    if isinstance(op, ops.Attend):
-        matched = [op.scores, op.values if target.is_u85 else _with_width(op.values, 8)]
-    else:
-        matched = [_with_width(x, bits) for x in operands]
-    return op.like(*matched) if matched != operands else None
+    return op.like(_with_width(op.a, 16), _with_width(op.b, 16))
 
 
-def conform(function: ir.OpView, target: Target) -> None:
+def conform(function: ir.OpView) -> None:
     """Casts operands that ended up in a width that their operator cannot take."""
-    rules.apply(function.operation.parent, target)
+    rules.apply(function.operation.parent)

@@ -37,8 +37,12 @@ class Noise:
     """Each is noise power over signal power."""
 
     activations: dict[tuple[Value, int], float] = field(default_factory=lambda: defaultdict(float))  # by width
+    powers: dict[Value, float] = field(default_factory=lambda: defaultdict(float))  # of attention on these int8 values
     clipping: dict[Value, Any] = field(default_factory=dict)  # what saturating at each of CLIPS would add
     weights: dict[Layer, float] = field(default_factory=lambda: defaultdict(float))  # with all their levels
+
+    def of(self, value: Value, bits: int) -> float:
+        return self.activations.get((value, bits), 0) + (self.powers.get(value, 0) if bits == 8 else 0)
 
 
 def _parts(value: Value) -> list[Value]:
@@ -87,7 +91,9 @@ def measure_noise(
     rounded = [value for value in groups if _rounds(value) and not groups[value].fixed and size(value)]
     layers = [layer for layer in layers if layer.inputs]
     results = {layer: [op.result for op in layer.uses] for layer in layers}
+    attends = [op for op in map(producer, groups) if isinstance(op, ops.Attend)]
     wanted = [*rounded, *(x for layer in layers for x in [layer.uses[0].weight, *results[layer]])]
+    wanted += [x for op in attends for x in (op.result, *op.operands)]
     watched, outside = {numbers[value] for value in [*wanted, *judged]}, set(numbers.values())
     outside -= {numbers[value] for value in groups}
     constants = run.function.constants  # type: ignore[attr-defined]
@@ -126,6 +132,11 @@ def measure_noise(
             if size(value) * len(probes) >= _FEW and not is_constant(value) and groups[value] not in whole:
                 losses = _clipping(real, gradients[value], types[groups[value], 8])
                 noise.clipping[value] = noise.clipping.get(value, 0) + losses
+        for op in attends:
+            scores, values, exact = (tensors[numbers[x]].detach() for x in (*op.operands, op.result))
+            powers = ((scores - scores.amax(-1, True)).exp() * 255).round()
+            error = powers @ values / powers.sum(-1, True) - exact
+            noise.powers[op.values] += _power_by_channel(error * gradients[op.result])
         for layer in layers:
             noise.weights[layer] += _weight_noise(
                 layer, gradients[layer.uses[0].weight], [gradients[y] for y in results[layer]]

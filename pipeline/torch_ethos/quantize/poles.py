@@ -10,8 +10,9 @@ from torch_ethos.quantize.observe import Observations
 from torch_ethos.quantize.placement import on_npu
 from torch_ethos.quantize.ranges import is_smooth
 from torch_ethos_dialect import ops
+from torch_ethos_dialect.build import unreshaped
 from torch_ethos_dialect.fixed_point import quant_for
-from torch_ethos_dialect.graph import keep_on_cpu, users
+from torch_ethos_dialect.graph import keep_on_cpu, producer, users
 from torch_ethos_dialect.interpreter import sample_map, tabulate_map
 
 _LEAST_SQNR = 10 ** (23 / 10)
@@ -29,6 +30,10 @@ def keep_poles_on_cpu(block: ir.Block, seen: Observations) -> None:
     for op in [op for op in block if on_npu(op) and not makes_a_mask(op, seen)]:
         if isinstance(op, ops.Map) and seen[op.x].entries and is_rough(op, seen) and not _fits_a_table(op, seen):
             keep_on_cpu(op, "on the calibration data it has a pole, or is steeper than a table can follow")
+            total = producer(unreshaped(op.x))
+            if isinstance(total, ops.Reduce) and isinstance(terms := producer(unreshaped(total.x)), ops.Map):
+                for source in (total, terms):
+                    keep_on_cpu(source, "a steep function of its sum would magnify the rounding of small terms")
             for user in users(op.result):
                 if isinstance(user, ops.Mul):
                     keep_on_cpu(user, "it divides by values near zero, which gives a wider range than integers hold")

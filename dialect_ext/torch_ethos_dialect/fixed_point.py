@@ -25,6 +25,13 @@ def quant_for(low: float, high: float, bits: int) -> Quant:
     return Quant(8, as_scale(scale), below - 128)
 
 
+def centred_int16(low: float, high: float) -> Quant:
+    """int16 with a zero point, for a tensor whose writer can add it to a bias and whose reader is a table."""
+    low, high = min(low, 0.0), max(high, 0.0)
+    scale = as_scale((high - low) / 65532 or 1.0)
+    return Quant(16, scale, -round((low + high) / 2 / scale))
+
+
 def as_scale(number: float) -> float:
     """Rounded to a float32, as ExecuTorch's kernels will."""
     return float(np.float32(max(number, _SMALLEST_SCALE)))

@@ -31,7 +31,8 @@ def _requantized(accumulator: Value, scale: np.ndarray | float, op: ops.Op) -> V
     result = quant_of(op.result)
     if result.bits == 32 and result.scale == scale and str(accumulator.type.element_type) == "i32":
         return tosa.as_result(accumulator, op)
-    return tosa.as_result(tosa.rescale(accumulator, scale / result.scale, storage(result), 0, result.zero_point), op)
+    zero_point = result.zero_point if result.bits == 8 else 0
+    return tosa.as_result(tosa.rescale(accumulator, scale / result.scale, storage(result), 0, zero_point), op)
 
 
 def convolve(
@@ -60,7 +61,9 @@ def lower_conv(op: ops.Conv) -> Value:
     require(op.groups == 1 or op.is_depthwise, "TOSA has no grouped convolution")
     kind = quant_of(op.x)
     scales = kind.scale * quant_of(op.weight).scales(1)
-    bias = np.rint(array(op.bias) / scales).astype(np.int64)
+    result = quant_of(op.result)
+    offset = result.zero_point * result.scale if result.bits == 16 else 0  # TOSA gives int16 no zero point
+    bias = np.rint((array(op.bias) + np.float64(offset)) / scales).astype(np.int64)
     dilation = tuple(d if k > 1 else 1 for d, k in zip(op.dilation, op.kernel, strict=True))
     window = {"pad": padding, "stride": op.stride, "dilation": dilation}
     return _requantized(convolve(x, stored(op.weight), shape(op.result), bias, kind.zero_point, **window), scales, op)

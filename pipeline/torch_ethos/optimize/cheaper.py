@@ -91,7 +91,7 @@ def convolve_the_parts_of_a_concatenation(op: ops.Conv) -> Value | None:
         op.like(x, build.cut(op.weight, 3, *span), bias)
         for x, span, bias in zip(concat.inputs, ends, biases, strict=True)
     ]
-    return reduce(ops.Add.of, parts)
+    return ops.Add.of(*parts)
 
 
 @rules

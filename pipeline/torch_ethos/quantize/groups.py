@@ -12,7 +12,7 @@ import numpy as np
 from torch_ethos.quantize.observe import MASKED, Observations
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.bounds import bounds, fits
-from torch_ethos_dialect.fixed_point import as_scale
+from torch_ethos_dialect.fixed_point import as_scale, centred_int16, quant_for
 from torch_ethos_dialect.graph import has_one_user, is_constant, producer, scalar, users
 from torch_ethos_dialect.interpreter import sample_map
 from torch_ethos_dialect.rewrite import building_before
@@ -49,6 +49,14 @@ class Group:
     scaled_from: tuple[Group, float] | None = None  # it is another group times a positive number
     bits: int = 8
     peers: list[Group] = field(default_factory=list, repr=False)  # the groups of the same width, itself included
+
+
+def covering(group: Group, low: float, high: float, bits: int) -> Quant:
+    """A table has 512 steps over all of int16, so a lopsided input is centred on them where that is free."""
+    readers = {type(user) for value in group.values for user in users(value)} - {ops.Reshape}
+    writers = {type(producer(value)) for value in group.values} - {ops.Reshape}
+    is_free = bits == 16 and (writers, readers) == ({ops.Conv}, {ops.Map})
+    return centred_int16(low, high) if is_free else quant_for(low, high, bits)
 
 
 def pinned_type(op: ops.Pin) -> Quant:

@@ -9,19 +9,20 @@ import numpy as np
 
 from torch_ethos.quantize import placement, retype
 from torch_ethos.quantize.equalize import equalize
-from torch_ethos.quantize.groups import Group, find_groups, separate_unlike_operands
+from torch_ethos.quantize.groups import Group, covering, find_groups, separate_unlike_operands
 from torch_ethos.quantize.keys import centre_keys
 from torch_ethos.quantize.observe import noise_for, observe
 from torch_ethos.quantize.pinned import bound_by_pins
 from torch_ethos.quantize.poles import keep_poles_on_cpu
 from torch_ethos.quantize.precision import Budget, find_widths
 from torch_ethos.quantize.ranges import Range, ranges_for
-from torch_ethos.quantize.sensitivity import measure_noise, tighten
+from torch_ethos.quantize.sensitivity import measure_noise
+from torch_ethos.quantize.tighten import tighten
 from torch_ethos.quantize.weights import find_layers, watch_inputs, write_weights
 from torch_ethos.samples import Samples
 from torch_ethos.target import Target
 from torch_ethos_dialect import ops
-from torch_ethos_dialect.fixed_point import as_scale, quant_for
+from torch_ethos_dialect.fixed_point import as_scale
 from torch_ethos_dialect.graph import body
 from torch_ethos_dialect.types import Quant, Value
 
@@ -82,4 +83,4 @@ def _type_of(group: Group, bits: int, ranges: dict[Value, Range]) -> Quant:
         source, factor = _type_of(group.scaled_from[0], bits, ranges), group.scaled_from[1]
         return Quant(source.bits, as_scale(source.scale * factor), source.zero_point)
     ends = np.array([ranges[value] for value in group.values])
-    return quant_for(float(ends.min()), float(ends.max()), bits)
+    return covering(group, float(ends.min()), float(ends.max()), bits)

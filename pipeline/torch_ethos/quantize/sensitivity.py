@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import sqrt
 from typing import Any
 
@@ -21,14 +21,12 @@ from torch_ethos.quantize.observe import MASKED, runner, watch
 from torch_ethos.quantize.placement import on_npu
 from torch_ethos.quantize.weights import Layer
 from torch_ethos_dialect import ops
-from torch_ethos_dialect.fixed_point import as_scale
 from torch_ethos_dialect.graph import body, is_constant, producer, users
 from torch_ethos_dialect.interpreter import number_values
 from torch_ethos_dialect.types import Quant, Value, element, size
 
 _PROBES = 12
 CLIPS = (0.87, 0.75, 0.65, 0.55, 0.45)  # shares of an int8 range to try
-_CAUTION = 2  # unseen samples reach further than the probes
 _FEW = 2**12  # entries, over all probes, that say too little about a tensor's tails
 
 
@@ -142,21 +140,6 @@ def measure_noise(
                 layer, gradients[layer.uses[0].weight], [gradients[y] for y in results[layer]]
             )
     return noise
-
-
-def tighten(noise: Noise, groups: Mapping[Value, Group], types: dict[tuple[Group, int], Quant]) -> None:
-    """Narrows each int8 range for as long as the finer steps are worth more to the outputs than what saturates."""
-    scaled = {link for group in groups.values() if group.scaled_from for link in (group, group.scaled_from[0])}
-    for group in dict.fromkeys(groups.values()):
-        rounded = [value for value in group.values if (value, 8) in noise.activations]
-        is_padded = any(isinstance(op := producer(value), ops.Pad) and op.value for value in group.values)
-        if rounded and group not in scaled and not is_padded and all(value in noise.clipping for value in rounded):
-            steps, clipped = sum(noise.activations[v, 8] for v in rounded), sum(noise.clipping[v] for v in rounded)
-            totals = steps * np.square(CLIPS) + _CAUTION * clipped
-            if totals[best := int(totals.argmin())] < 0.95 * steps:
-                types[group, 8] = replace(types[group, 8], scale=as_scale(types[group, 8].scale * CLIPS[best]))
-                for value in rounded:
-                    noise.activations[value, 8] *= totals[best] / steps
 
 
 def _clipping(real: Tensor, gradient: Tensor, kind: Quant) -> np.ndarray:

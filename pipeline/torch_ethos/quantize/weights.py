@@ -26,7 +26,10 @@ _BIAS_LIMITS = {8: 2.0**30, 16: 2.0**38}  # half of what the NPU's accumulators 
 
 def least_scales(bias: np.ndarray, x: Quant, result: Quant) -> np.ndarray:
     """Below these, a channel's bias would not fit. The second term keeps a dead channel's rescale representable."""
-    return np.maximum(np.abs(bias) / (x.scale * _BIAS_LIMITS[x.bits]), result.scale / x.scale * 2.0**-40)
+    return np.maximum(
+        (np.abs(bias) + abs(result.zero_point) * result.scale) / (x.scale * _BIAS_LIMITS[x.bits]),
+        result.scale / x.scale * 2.0**-40,
+    )
 
 
 def exact_scales(rows: np.ndarray) -> np.ndarray | None:

@@ -52,10 +52,10 @@ comparison of two float inputs stays on the CPU, where it is exact, but one of t
 - `program(...)` runs the draws, with delegates on the TOSA reference model. Vela compiles each, but its commands
   are not run.
 - A result is right if shapes and dtypes are PyTorch's, integers, infinities and NaNs are exact, and each float output
-  has an SQNR of at least {min_db} dB over the draws. The tables give each row's lowest.
+  has an SQNR of at least {min_db} dB over the draws. The tables give the lowest among a row's compiled samples.
 - A function that jumps cannot be right at a jump once its input is rounded. Where such a function misses the bar,
   each entry is compared with the nearest that PyTorch gives for inputs at most one int8 step away, and the row is
-  marked †. This applies to {stepped}.
+  marked †. This applies to integer results, and to {stepped}.
 
 | Command | Effect |
 | --- | --- |

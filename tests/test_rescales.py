@@ -31,5 +31,5 @@ def test_an_operand_far_smaller_than_the_other():
 def test_add_and_sub_are_one_operation_each_on_u55(ratio, precision):
     program = check(Net(lambda x, y: (x + y, x - y)), pairs(ratio), U55, precision=precision)
     target = Target.named(U55)
-    operations = run_vela(program.delegates[0].tosa, target, largest_arena(target)).tables["perf"]
+    operations = run_vela(program.delegates[0].tosa, target, [largest_arena(target)])[0].tables["perf"]
     assert len(operations) == 2

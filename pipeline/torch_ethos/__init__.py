@@ -7,12 +7,13 @@ from torch_ethos.errors import CompileError, InternalError, RunError
 
 if TYPE_CHECKING:
     from torch_ethos.compiler import compile
+    from torch_ethos.formats import Format, Pixels
     from torch_ethos.program import Program
 
-__all__ = ["CompileError", "InternalError", "Program", "RunError", "compile"]
+__all__ = ["CompileError", "Format", "InternalError", "Pixels", "Program", "RunError", "compile"]
 
 # These import torch, which takes seconds that `--help` and most passes do not need.
-_LAZY = {"compile": "compiler", "Program": "program"}
+_LAZY = {"compile": "compiler", "Format": "formats", "Pixels": "formats", "Program": "program"}
 
 
 def __getattr__(name: str) -> Any:

@@ -47,6 +47,10 @@ class Blob:
             if min(*port.shape, port.element_size, port.offset + 1) < 1 or port.offset + port.size > self.scratch_size:
                 raise BlobError(f"{port} does not lie within the {self.scratch_size} bytes of scratch")
 
+    @property
+    def size(self) -> int:
+        return len(self.pack())
+
     def pack(self) -> bytes:
         size = struct.pack("<I", self.scratch_size)
         payloads = (b"", self.commands, self.weights, size, _pack_ports(self.inputs), _pack_ports(self.outputs), b"")

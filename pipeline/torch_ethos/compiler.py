@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,14 +16,16 @@ from torch.export import ExportedProgram
 from torch_mlir import ir
 
 from torch_ethos import pipeline
-from torch_ethos.assemble import assemble
+from torch_ethos.assemble import Job, assemble
+from torch_ethos.boundary import in_formats
+from torch_ethos.budget import parse_size
 from torch_ethos.capture.export import decompose, export
 from torch_ethos.capture.graph import flatten
 from torch_ethos.capture.importer import import_graph
 from torch_ethos.capture.sources import module_names
 from torch_ethos.convert.registry import conversions
 from torch_ethos.errors import CompileError
-from torch_ethos.fallback import refuse_cpu_ops
+from torch_ethos.formats import formats_as_text
 from torch_ethos.options import Options
 from torch_ethos.program import Program
 from torch_ethos.progress import progress_bar
@@ -29,9 +34,9 @@ from torch_ethos.samples import CallReader, Samples, first_call
 from torch_ethos.session import Session
 from torch_ethos.target import DEFAULT_ACCELERATOR, Target
 from torch_ethos_dialect.base import new_context
-from torch_ethos_dialect.graph import functions
 
 _one_at_a_time = threading.RLock()  # torch.export keeps global state
+_DOUBTFUL_DB, _WORTH_INT16_DB = 20, 3
 
 
 def compile(
@@ -47,6 +52,12 @@ def compile(
     overrides: Mapping[str, str] | None = None,
     optimize: str = "balanced",
     require_npu: bool = False,
+    sram_limit: int | str | None = None,
+    flash_limit: int | str | None = None,
+    io: str = "model",
+    inputs: Mapping[str | int, Any] | None = None,
+    outputs: Mapping[str | int, Any] | None = None,
+    edge_kernels: str = "portable",
     dump_dir: str | PathLike[str] | None = None,
 ) -> Program:
     """Compiles `model` for an Ethos-U NPU. `docs/api.md` describes the options.
@@ -56,22 +67,48 @@ def compile(
     if not isinstance(model, torch.nn.Module | ExportedProgram):
         raise CompileError(f"the model should be an nn.Module or an ExportedProgram, not {type(model).__name__}")
     system = Target.named(target, system_config, memory_mode, vela_config)
-    options = Options(precision, accuracy_target, overrides or {}, optimize, require_npu)
-    quantize = options.quantize_pass()
-    steps, reader = pipeline.passes(quantize), CallReader(model)
+    limits = parse_size(sram_limit, "sram_limit"), parse_size(flash_limit, "flash_limit")
+    edges = io, inputs or {}, outputs or {}, edge_kernels
+    options = Options(precision, accuracy_target, overrides or {}, optimize, require_npu, *limits, *edges)
+    reader = CallReader(model)
     example, calibration = first_call(calibration, reader)
 
-    with _one_at_a_time, no_python_noise(), progress_bar(len(steps) + 4) as announce:
+    with _one_at_a_time, no_python_noise(), progress_bar(len(pipeline.passes()) + 3) as announce:
         announce("capture")
         exported = model if isinstance(model, ExportedProgram) else export(model, *example)
         options.check_overrides(module_names(exported.graph))
         captured = flatten(decompose(exported, whole=conversions()))
-        quantize.samples = Samples.read(calibration, reader, captured.interface)
-        session = Session(quantize.samples, announce, Path(dump_dir) if dump_dir else None)
-        with new_context(), ir.Location.unknown():
-            module = import_graph(captured)
-            system.attach(module.operation)
-            session.run(module, steps)
-            if require_npu:
-                refuse_cpu_ops(functions(module.operation)[0])
-            return assemble(module, captured, reader, options, quantize.losses, session)
+        job = Job(captured, reader, Samples.read(calibration, reader, captured.interface), system, options)
+        dumps = Path(dump_dir) if dump_dir else None
+        program = _build(job, announce, dumps)
+        if _deserves_a_second_try(program, options):
+            with suppress(CompileError):  # it may not fit
+                wide = _build(
+                    replace(job, options=replace(options, precision="int16", accuracy_target=None)), announce, None
+                )
+                wide.report = replace(wide.report, accuracy_target=options.accuracy_target)
+                return (
+                    wide
+                    if wide.report.accuracy.sqnr_db > program.report.accuracy.sqnr_db + _WORTH_INT16_DB
+                    else program
+                )
+        return program
+
+
+def _build(job: Job, announce: Callable[[str], None], dump_dir: Path | None) -> Program:
+    inputs, outputs = job.options.formats(job.captured.interface)
+    quantize = job.options.quantize_pass()
+    quantize.samples = job.samples.mapped(partial(in_formats, inputs))
+    session = Session(quantize.samples, announce, dump_dir)
+    with new_context(), ir.Location.unknown():
+        module = import_graph(job.captured)
+        job.target.attach(module.operation)
+        session.run(module, pipeline.passes(quantize, formats_as_text(inputs), formats_as_text(outputs)))
+        return assemble(module, job, quantize.losses, session)
+
+
+def _deserves_a_second_try(program: Program, options: Options) -> bool:
+    """Automatic precision goes by gradients, which miss what a saturated softmax or a step makes of small errors."""
+    accuracy = program.report.accuracy
+    is_poor = accuracy.sqnr_db < (options.accuracy_target or _DOUBTFUL_DB)
+    return options.precision == "auto" and is_poor and all(output.is_float for output in accuracy.outputs)

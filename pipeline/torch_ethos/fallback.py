@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from torch_ethos.backend.kernels import Trial, kernel_fault
+from torch_ethos.boundary import Port
 from torch_ethos.errors import CompileError
+from torch_ethos.formats import Format
 from torch_ethos.interface import Stateful
 from torch_ethos.report.summary import CpuOp
 from torch_ethos_dialect import ops
-from torch_ethos_dialect.graph import Source, body, cpu_reason, is_constant, stored
+from torch_ethos_dialect.graph import Source, body, cpu_reason, is_constant, stored, users
 from torch_ethos_dialect.interpreter import as_function, number_values
 
 
@@ -32,6 +34,15 @@ def cpu_ops(main: Any) -> list[CpuOp]:
 def refuse_cpu_ops(main: Any) -> None:
     if found := cpu_ops(main):
         raise CompileError("\n  ".join(["the NPU is required, but these would stay on the CPU:", *map(str, found)]))
+
+
+def refuse_conversions(main: Any, ports: Sequence[Port], formats: Sequence[Format]) -> None:
+    for argument, port, form in zip(body(main).arguments, ports, formats, strict=False):
+        if form.integer and any(isinstance(user, ops.Cast) for user in users(argument)):
+            raise CompileError(
+                f"input {port.name!r} cannot be integers alone, as the model also returns it as it is, or reads it in "
+                "two ways. Keep the model's own form for it."
+            )
 
 
 def check_kernels(main: Any, run: Stateful, sample: Sequence[Tensor]) -> None:

@@ -7,9 +7,10 @@ from torch_ethos.quantize import Quantize
 from torch_ethos_dialect.passes import Step
 
 
-def passes(quantize: Quantize | None = None) -> list[Step]:
+def passes(quantize: Quantize | None = None, inputs: str = "", outputs: str = "") -> list[Step]:
     return [
         convert.ConvertToNpu(),
+        optimize.AdaptInterface(inputs, outputs),
         optimize.NarrowIntegers(),
         "cse",
         optimize.ChooseLayout(),
@@ -28,6 +29,7 @@ def passes(quantize: Quantize | None = None) -> list[Step]:
         lower.LowerPad(),
         lower.LowerToTosa(),
         optimize.Partition(),
+        optimize.StripConversions(inputs, outputs),
         lower.CheapenCopies(),
         lower.AvoidVelaFaults(),
         lower.VerifyTarget(),

@@ -8,7 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from torch_ethos.backend.delegates import Delegate
+from torch_ethos.boundary import Port
 from torch_ethos.errors import RunError
 from torch_ethos.files import write_all
 from torch_ethos.interface import Interface, Stateful
@@ -26,6 +29,9 @@ class Program:
     pte: bytes
     delegates: list[Delegate]
     report: Report
+    inputs: list[Port]
+    outputs: list[Port]
+    example: list[Tensor]  # a calibration sample, as the .pte takes it
     _interface: Interface
     _run: Stateful
     _comparison: Comparison

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -92,6 +92,11 @@ class Samples:
         first = list(islice(self._rest, KEPT))
         self.held_out = first[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
         self.kept = [sample for number, sample in enumerate(first, 1) if number % HELD_OUT_EVERY]
+
+    def mapped(self, function: Callable[[list[Tensor]], list[Tensor]]) -> Samples:
+        samples = Samples([])
+        samples.kept, samples._rest = list(map(function, self.kept)), map(function, self._rest)
+        return samples
 
     def all_once(self) -> Iterator[list[Tensor]]:
         """Every sample that is not held out. Only the kept ones can be read again."""

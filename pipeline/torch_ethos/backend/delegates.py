@@ -28,11 +28,13 @@ class Delegate:
     buffers: list[Buffer] = field(repr=False)
 
 
-def compile_delegate(serialized: Serialized, target: Target, goal: str, most_bytes: int | None = None) -> Delegate:
-    compiled = Search(serialized.tosa, target).best(goal, most_bytes)
+def compile_delegate(
+    serialized: Serialized, target: Target, goal: str, most_ram: int | None = None, most_flash: int | None = None
+) -> Delegate:
+    compiled = Search(serialized.tosa, target).best(goal, most_ram, most_flash)
     _check_ports(compiled, serialized)
     steps, blob = operations(compiled, serialized), compiled.blob
-    sizes = compiled.cycles, compiled.sram, len(blob.pack())
+    sizes = compiled.cycles, compiled.sram, blob.size
     return Delegate(
         serialized.tosa, compiled.arguments, *sizes, blob, compiled.fast_scratch, steps, buffers(compiled, steps)
     )

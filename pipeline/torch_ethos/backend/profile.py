@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 from torch_ethos.backend.serialize import Serialized
 from torch_ethos.backend.vela import Compiled
@@ -78,3 +79,11 @@ def buffers(compiled: Compiled, steps: list[Operation]) -> list[Buffer]:
             source = writer.source if writer and kind != "input" else Source()
             found.append(Buffer(kind, source, int(row["size"], 16), start, int(row["end_time"])))
     return found
+
+
+def peak(tensors: list[Buffer]) -> list[Buffer]:
+    """Those that are alive when SRAM is fullest, the largest first."""
+    changes = sorted(change for b in tensors for change in ((b.start, b.size), (b.end + 1, -b.size)))
+    totals = list(accumulate(change for _, change in changes))
+    time = changes[totals.index(max(totals))][0] if tensors else 0
+    return sorted((b for b in tensors if b.start <= time <= b.end), key=lambda b: -b.size)

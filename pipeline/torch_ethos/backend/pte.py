@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import executorch.kernels.quantized  # noqa: F401  (registers the out variants of quantize and dequantize)
 import torch
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge
+from executorch.exir._serialize._program import deserialize_pte_binary, serialize_pte_binary
 from executorch.exir.backend.compile_spec_schema import CompileSpec
 from executorch.exir.lowered_backend_module import LoweredBackendModule
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from executorch.exir.schema import KernelCall
 from torch import Tensor
 
 from torch_ethos.blob import BACKEND_ID
@@ -60,18 +63,37 @@ class _Host(torch.nn.Module):
 
 
 def write_pte(
-    function: Any, interface: Interface, blobs: Mapping[str, bytes], specs: Mapping[str, dict[str, bytes]]
-) -> Any:
-    delegates = {}
-    for call in (op for op in body(function) if isinstance(op, ops.Delegate)):
+    function: Any,
+    interface: Interface,
+    delegates: Sequence[tuple[bytes, Mapping[str, Any]]],
+    constants: Mapping[str, Any] | None = None,
+) -> tuple[bytes, int]:
+    """The file, and the size of its planned memory. Each delegate is a blob, and facts to store beside it."""
+    lowered = {}
+    calls = [op for op in body(function) if isinstance(op, ops.Delegate)]
+    for call, (blob, facts) in zip(calls, delegates, strict=True):
         outline = torch.export.export(_Outline(list(call.results)), _zeros(call.inputs))
-        notes = [CompileSpec(*item) for item in specs[call.callee].items()]
-        delegates[call.callee] = LoweredBackendModule(outline, BACKEND_ID, blobs[call.callee], notes)
+        notes = [CompileSpec("torch_ethos", json.dumps({"format": 1, **facts}).encode())]
+        lowered[call.callee] = LoweredBackendModule(outline, BACKEND_ID, blob, notes)
     example = with_constants(interface.inputs, _zeros(list(body(function).arguments)))
-    host = torch.export.export(_Host(function, interface, delegates), tuple(x for x in example if x is not None))
-    return to_executorch(host)
+    host = torch.export.export(_Host(function, interface, lowered), tuple(x for x in example if x is not None))
+    result = to_executorch(host, constants)
+    plan = next(plan for plan in result.executorch_program.execution_plan if plan.name == "forward")
+    return result.buffer, sum(plan.non_const_buffer_sizes)
 
 
-def to_executorch(program: torch.export.ExportedProgram) -> Any:
+def to_executorch(program: torch.export.ExportedProgram, constants: Mapping[str, Any] | None = None) -> Any:
     config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["state_"])])
-    return to_edge(program, compile_config=_EDGE).to_executorch(config)
+    return to_edge(program, constant_methods=dict(constants or {}) or None, compile_config=_EDGE).to_executorch(config)
+
+
+def with_cortex_m_kernels(pte: bytes) -> bytes:
+    """Their quantize and dequantize take the same arguments as the portable ones, but for `out_dtype`."""
+    file = deserialize_pte_binary(pte)
+    for plan in file.program.execution_plan:
+        for call in (step.instr_args for chain in plan.chains for step in chain.instructions):
+            if isinstance(call, KernelCall) and plan.operators[call.op_index].name.endswith("::dequantize_per_tensor"):
+                del call.args[6]
+        for operator in plan.operators:
+            operator.name = operator.name.replace("quantized_decomposed::", "cortex_m::")
+    return bytes(serialize_pte_binary(file, extract_delegate_segments=True))

@@ -5,8 +5,13 @@ from __future__ import annotations
 import pickle
 import subprocess
 import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
+from typing import Any
 
 from torch_ethos.backend.serialize import ToolError
 from torch_ethos.blob import Blob, Port
@@ -56,25 +61,38 @@ def vela_arguments(target: Target, arena: int) -> list[str]:
     ]
 
 
-def run_vela(tosa: bytes, target: Target, arena: int) -> Compiled:
-    """`arena` is the SRAM that the scheduler aims to stay within."""
+def run_vela(tosa: bytes, target: Target, arenas: Sequence[int]) -> list[Compiled]:
+    """Once for each arena, the SRAM that the scheduler aims to stay within. The runs go side by side."""
     cores = 2 if target.name == "ethos-u65-512" else 1
     system = (
         f"[architecture]\nmacs={target.macs // cores}\ncores={cores}\n"
         f"[vela]\nsystem_config_name={target.system_config}\nmemory_mode_name={target.memory_mode}\n"
-    )
-    request = (f"Ethos{target.family.upper()}", tosa, system + target.config_text(), _OPTIONS.format(arena=arena))
+    ) + target.config_text()
+    with ExitStack() as stack:
+        children = []
+        for arena in arenas:
+            request = stack.enter_context(tempfile.TemporaryFile())
+            pickle.dump((f"Ethos{target.family.upper()}", tosa, system, _OPTIONS.format(arena=arena)), request)
+            request.seek(0)
+            command = [sys.executable, "-P", str(_CHILD)]
+            children.append(stack.enter_context(subprocess.Popen(command, stdin=request, stdout=PIPE, stderr=PIPE)))
+            stack.callback(children[-1].kill)
+        return [_compiled(_answer(child), target, arena) for child, arena in zip(children, arenas, strict=True)]
+
+
+def _answer(child: subprocess.Popen[bytes]) -> dict[str, Any]:
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", _CHILD], input=pickle.dumps(request), capture_output=True, timeout=TIMEOUT_SECONDS
-        )
+        output, complaints = child.communicate(timeout=TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise ToolError(f"Vela did not finish within {TIMEOUT_SECONDS} s") from None
-    if done.returncode:
-        how = f"crashed with signal {-done.returncode}" if done.returncode < 0 else "failed"
-        said = [line for line in done.stderr.decode(errors="replace").splitlines() if line and not line[0].isspace()]
+    if child.returncode:
+        how = f"crashed with signal {-child.returncode}" if child.returncode < 0 else "failed"
+        said = [line for line in complaints.decode(errors="replace").splitlines() if line and not line[0].isspace()]
         raise ToolError(f"Vela {how}: {' '.join(line for line in said[-4:] if 'Traceback' not in line)}")
-    answer = pickle.loads(done.stdout)
+    return dict(pickle.loads(output))
+
+
+def _compiled(answer: dict[str, Any], target: Target, arena: int) -> Compiled:
     inputs, outputs = ([Port(*port) for port in answer[key]] for key in ("inputs", "outputs"))
     return Compiled(
         Blob(answer["commands"], answer["weights"], answer["scratch"], inputs, outputs),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,25 @@ import torch_ethos
 from torch_ethos.cli.shell import run_command
 from torch_ethos.quiet import no_python_noise
 from torch_ethos.target import ACCELERATORS, DEFAULT_ACCELERATOR
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, _, value = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} should be NAME=VALUE")
+    return name, value
+
+
+def _formats(nhwc: list[str], pixels: list[tuple[str, str]]) -> dict[str, dict[str | int, Any]]:
+    """Every output's name starts with `output`."""
+    formats: dict[str, Any] = dict.fromkeys(nhwc, "nhwc")
+    for name, text in pixels:
+        mean, _, std = text.partition(":")
+        formats[name] = torch_ethos.Pixels(mean.split(","), std.split(","))  # type: ignore[arg-type]
+    outputs: dict[str | int, Any] = {
+        name: formats.pop(name) for name in list(formats) if re.match(r"output($|[\[.])", name)
+    }
+    return {"inputs": dict(formats.items()), "outputs": outputs}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -25,6 +45,17 @@ def _parser() -> argparse.ArgumentParser:
     compile.add_argument("--system-config", metavar="NAME", help="as in Vela")
     compile.add_argument("--memory-mode", metavar="NAME", help="as in Vela")
     compile.add_argument("--vela-config", type=Path, metavar="INI", help="a board's Vela configuration")
+    compile.add_argument("--precision", choices=("auto", "int8", "int16"), default="auto", help="of the activations")
+    compile.add_argument("--accuracy-target", type=float, metavar="DB", help="the SQNR to spend cycles on reaching")
+    each: dict[str, Any] = {"action": "append", "default": []}
+    compile.add_argument("--override", **each, type=_named, metavar="MODULE=int16", help="one module's precision")
+    compile.add_argument("--optimize", choices=("balanced", "speed", "memory"), default="balanced")
+    compile.add_argument("--sram-limit", metavar="SIZE", help="in bytes, or like 1.5MiB")
+    compile.add_argument("--flash-limit", metavar="SIZE", help="in bytes, or like 1.5MiB")
+    compile.add_argument("--io", choices=("model", "integer"), default="model", help="integer needs no CPU operator")
+    compile.add_argument("--nhwc", **each, metavar="NAME", help="an input or output to have its channels last")
+    compile.add_argument("--pixels", **each, type=_named, metavar="NAME=MEAN:STD", help="one to be uint8 NHWC pixels")
+    compile.add_argument("--edge-kernels", choices=("portable", "cortex_m"), default="portable", help="for float edges")
     compile.add_argument("--require-npu", action="store_true", help="fail if any operator would stay on the CPU")
     compile.add_argument("--dump-ir", dest="dump_dir", type=Path, metavar="FOLDER", help="write the IR after each pass")
     return parser
@@ -33,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
 def _compile(model: Path, calibration: Path, output: Path, **options: Any) -> None:
     from torch_ethos.cli.loading import load_model, load_samples
 
+    options |= _formats(options.pop("nhwc"), options.pop("pixels")) | {"overrides": dict(options.pop("override"))}
     exported = load_model(model)
     program = torch_ethos.compile(exported, load_samples(calibration, exported), **options)
     program.save(output)

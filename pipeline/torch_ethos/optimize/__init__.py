@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from torch_mlir import ir
 
+from torch_ethos.formats import formats_in
 from torch_ethos.optimize import (
     affine,
     cheaper,
+    edges,
     integers,
     layout,
     legalize,
@@ -21,6 +23,18 @@ from torch_ethos.target import Target
 from torch_ethos_dialect.graph import body, functions
 from torch_ethos_dialect.passes import Pass
 from torch_ethos_dialect.rewrite import Rules
+
+
+@dataclass
+class AdaptInterface(Pass):
+    """Takes and returns NHWC tensors or uint8 pixels. Each option is a JSON list of formats, one for each tensor."""
+
+    inputs: str = ""
+    outputs: str = ""
+
+    def run(self, module: ir.Operation) -> None:
+        for function in functions(module)[:1]:
+            edges.adapt(function, formats_in(self.inputs), formats_in(self.outputs))
 
 
 @dataclass
@@ -98,3 +112,15 @@ class Partition(Pass):
 
     def run(self, module: ir.Operation) -> None:
         partition.partition(functions(module)[0])
+
+
+@dataclass
+class StripConversions(Pass):
+    """Takes and returns the NPU's own integers, for the tensors whose format says so."""
+
+    inputs: str = ""
+    outputs: str = ""
+
+    def run(self, module: ir.Operation) -> None:
+        for function in functions(module)[:1]:
+            edges.strip_conversions(function, formats_in(self.inputs), formats_in(self.outputs))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from torch_ethos.budget import Memory, in_units
 from torch_ethos.report.accuracy import Evaluation
 from torch_ethos.report.layers import Layer
 from torch_ethos.target import Target
@@ -24,10 +25,6 @@ class CpuOp:
         return f"{self.name} in {self.source}: {self.reason}"
 
 
-def in_units(size: float) -> str:
-    return f"{size / 2**20:.2f} MiB" if size >= 2**20 else f"{size / 2**10:.1f} KiB"
-
-
 @dataclass(frozen=True)
 class Report:
     """Cycles and time are Vela's estimates for the NPU alone. Sizes are in bytes."""
@@ -42,6 +39,9 @@ class Report:
     held_out: bool  # whether the accuracy is from samples that did not set the ranges
     accuracy_target: float | None
     layers: list[Layer]
+    memory: Memory
+    sram_limit: int | None
+    flash_limit: int | None
 
     @property
     def seconds(self) -> float:
@@ -74,7 +74,9 @@ class Report:
             "Target": [f"{target.name}, {target.system_config}, {target.memory_mode}"],
             "Cycles": [f"{self.cycles:,} (Vela's estimate)"],
             "Time": [f"{1000 * self.seconds:.3g} ms at {target.clock_hz / 1e6:g} MHz"],
-            "SRAM": [in_units(self.sram)],
+            "SRAM": [
+                f"{in_units(self.sram)} for the NPU; {in_units(self.memory.total)} of RAM with ExecuTorch's tensors"
+            ],
             "Flash": [in_units(self.flash)],
             "Accuracy": [f"against the float model, on {self.accuracy.samples} {samples}", *self.accuracy.outputs],
             "Loses most": [f"{layer.source}: about {layer.noise_share:.0%} of the noise" for layer in lossy[:3]],

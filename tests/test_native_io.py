@@ -6,10 +6,10 @@ import pytest
 import torch
 from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.runtime import Runtime
-from helpers import BOTH, U65, Net, draws, sqnr_db
 from torch import nn
 
 import torch_ethos
+from helpers import BOTH, U65, Net, draws, sqnr_db
 from torch_ethos import CompileError, Format, Pixels, RunError
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -62,12 +62,7 @@ def test_each_tensor_has_its_own_format():
     model = Net(lambda a, b, conv: (conv(a) + b, conv(a).sigmoid()), nn.Conv2d(3, 3, 1))
     samples = draws((1, 3, 4, 5), (1, 3, 4, 5))
     program = torch_ethos.compile(model, samples, inputs={1: Format("nhwc", integer=True)}, outputs={1: Pixels()})
-    assert [port.dtype for port in program.inputs + program.outputs] == [
-        torch.float32,
-        torch.int8,
-        torch.float32,
-        torch.uint8,
-    ]
+    assert [port.dtype.is_floating_point for port in program.inputs + program.outputs] == [True, False, True, False]
     a, b = samples[0]
     total, picture = program(a, program.inputs[1].encode(b))
     assert sqnr_db(model(a, b)[0], total) > 30

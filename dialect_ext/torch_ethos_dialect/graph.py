@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from torch_mlir import ir
 
-from torch_ethos_dialect.ops import Const
+from torch_ethos_dialect.ops import Cast, Const
 from torch_ethos_dialect.types import Quant, Value, element
 
 CPU = "cpu"  # the attribute that keeps an operator off the NPU, and says why
@@ -87,6 +87,11 @@ def copy_ops(ops: Iterable[ir.OpView], copies: dict[Value, Value]) -> None:
 
 def cpu_reason(op: ir.OpView) -> str | None:
     return op.attributes[CPU].value if CPU in op.attributes else None
+
+
+def is_edge(op: Any) -> bool:
+    """A cast to or from a type that the NPU does not compute with."""
+    return isinstance(op, Cast) and any(element(v) in ("f16", "bf16", "f64", "i64") for v in (op.x, op.result))
 
 
 def keep_on_cpu(op: ir.OpView, reason: str) -> None:

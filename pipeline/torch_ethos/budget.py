@@ -67,7 +67,7 @@ def check_sram(limit: int | None, memory: Memory, delegates: Sequence[Delegate],
         f"({in_units(memory.total)}): "
         + ", ".join(f"{in_units(size)} of {name}" for name, size in parts.items() if size)
     ]
-    if delegates and (alive := peak(max(delegates, key=lambda delegate: delegate.blob.scratch_size).buffers)):
+    if delegates and (alive := peak(max(delegates, key=lambda delegate: delegate.blob.scratch_size).scratch_buffers)):
         lines += ["At the peak:", *(f"  {in_units(b.size):>11}  {b.description} of {b.source}" for b in alive[:8])]
     remedies = ["io='integer' or uint8 pixels, which need no float copy"] * has_float_edges
     raise CompileError("\n".join([*lines, f"Try {'; '.join([*remedies, 'a smaller input', 'or int8 precision'])}."]))

@@ -25,7 +25,8 @@ class Delegate:
     blob: Blob = field(repr=False)
     fast_scratch: int
     operations: list[Operation] = field(repr=False)
-    buffers: list[Buffer] = field(repr=False)
+    buffers: list[Buffer] = field(repr=False)  # in SRAM
+    scratch_buffers: list[Buffer] = field(repr=False)  # the same, unless SRAM is only a cache
 
 
 def compile_delegate(
@@ -35,9 +36,8 @@ def compile_delegate(
     _check_ports(compiled, serialized)
     steps, blob = operations(compiled, serialized), compiled.blob
     sizes = compiled.cycles, compiled.sram, blob.size
-    return Delegate(
-        serialized.tosa, compiled.arguments, *sizes, blob, compiled.fast_scratch, steps, buffers(compiled, steps)
-    )
+    tensors = buffers(compiled, steps), buffers(compiled, steps, target.memory_of("arena"))
+    return Delegate(serialized.tosa, compiled.arguments, *sizes, blob, compiled.fast_scratch, steps, *tensors)
 
 
 def _check_ports(compiled: Compiled, serialized: Serialized) -> None:

@@ -28,7 +28,7 @@ class Operation:
 
 @dataclass(frozen=True)
 class Buffer:
-    """A tensor in SRAM, which lives from the time `start` to the time `end`."""
+    """A tensor, which lives from the time `start` to the time `end`."""
 
     description: str
     source: Source
@@ -64,12 +64,12 @@ def operations(compiled: Compiled, serialized: Serialized) -> list[Operation]:
     return found
 
 
-def buffers(compiled: Compiled, steps: list[Operation]) -> list[Buffer]:
+def buffers(compiled: Compiled, steps: list[Operation], memory: str = "Sram") -> list[Buffer]:
     """Each is named after the step that starts its life."""
     writers = {step.time: step for step in steps}
     found = []
     for row in compiled.tables.get("tensors", []):
-        if row["memory"].lower() == "sram":
+        if row["memory"].lower() == memory.lower():
             start = int(row["start_time"])
             writer = writers.get(start) or writers.get(start + 1) or writers.get(start - 1)
             if row["name"].startswith("TosaInput"):

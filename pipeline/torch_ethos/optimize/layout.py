@@ -14,7 +14,7 @@ from torch_mlir import ir
 
 from torch_ethos.optimize.views import View, is_only_a_reshape
 from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.graph import cpu_reason, is_constant, producer, users
+from torch_ethos_dialect.graph import cpu_reason, is_constant, is_edge, producer, users
 from torch_ethos_dialect.rewrite import building_before, erase_unused
 from torch_ethos_dialect.types import Ints, Value, element, rank, shape, size
 
@@ -35,7 +35,7 @@ def reorder_regions(block: ir.Block) -> bool:
 
 
 def _regions(block: ir.Block) -> Iterator[list[Any]]:
-    places = {op: place for place, op in enumerate(block) if isinstance(op, _ANY_ORDER) and not cpu_reason(op)}
+    places = {op: n for n, op in enumerate(block) if isinstance(op, _ANY_ORDER) and not (cpu_reason(op) or is_edge(op))}
     seen = set()
     for start in places:
         region, pending = [], [start]

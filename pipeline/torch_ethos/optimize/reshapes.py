@@ -8,7 +8,7 @@ from typing import Any
 
 from torch_ethos.optimize.views import prefix_products
 from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.graph import cpu_reason, has_one_user, is_constant, producer, users
+from torch_ethos_dialect.graph import cpu_reason, has_one_user, is_constant, is_edge, producer, users
 from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Ints, Value, rank, shape
 
@@ -74,7 +74,10 @@ def _is_one_image(dims: Ints) -> bool:
 def _is_computed(x: Value) -> bool:
     source = producer(build.unreshaped(x))
     return (
-        source is not None and not is_constant(x) and not cpu_reason(source) and not isinstance(source, ops.Transpose)
+        source is not None
+        and not is_constant(x)
+        and not (cpu_reason(source) or is_edge(source))
+        and not isinstance(source, ops.Transpose)
     )
 
 
@@ -111,6 +114,8 @@ def _after_reshape(op: Any) -> list[Any]:
 @rules
 def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Concat | ops.Conv | ops.Pad) -> Value | None:
     operands = [x for x in op.operands if not isinstance(op, ops.Elementwise) or shape(x) == shape(op.result)]
+    if is_edge(op):
+        return None
     leader, wanted = _leader(op, operands)
     old = shape(op.result if not operands else operands[0] if leader is None else leader)
     choices = [(1, 1, prod(old[:3]), old[3])] if _is_better_flat(op) else [wanted] if leader is not None else []

@@ -11,17 +11,12 @@ from torch_ethos.quantize.groups import is_integer_cast
 from torch_ethos.quantize.observe import MASKED, Observations, Observed
 from torch_ethos_dialect import build, ops
 from torch_ethos_dialect.bounds import fits
-from torch_ethos_dialect.graph import array, cpu_reason, is_constant, keep_on_cpu, producer, scalar, users
+from torch_ethos_dialect.graph import array, cpu_reason, is_constant, is_edge, keep_on_cpu, producer, scalar, users
 from torch_ethos_dialect.interpreter import sample_map
 from torch_ethos_dialect.rewrite import OpError, building_before
 from torch_ethos_dialect.types import Value, element, is_float, size
 
 _MASK_DEPTH = 16.0  # exp(-16) is zero in int16
-
-
-def is_edge(op: Any) -> bool:
-    """A cast to or from a type that the NPU does not compute with."""
-    return isinstance(op, ops.Cast) and any(element(v) in ("f16", "bf16", "f64", "i64") for v in (op.x, op.result))
 
 
 def on_npu(op: Any) -> bool:

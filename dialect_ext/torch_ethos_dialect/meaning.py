@@ -75,6 +75,10 @@ def upsample(x: Tensor, *, factor: int) -> Tensor:
     return x.repeat_interleave(factor, 1).repeat_interleave(factor, 2)
 
 
+def interpolate(x: Tensor, *, factor: int) -> Tensor:
+    return F.interpolate(x.permute(0, 3, 1, 2), scale_factor=factor, mode="bilinear").permute(0, 2, 3, 1)
+
+
 def gather(table: Tensor, index: Tensor) -> Tensor:
     if len(table) == 1:
         return table[0].index_select(0, index[0])[None]
@@ -115,6 +119,7 @@ _FUNCTIONS: dict[type, Callable[..., Tensor]] = {
     ops.Transpose: lambda x, order: x.permute(order),
     ops.Pad: pad,
     ops.Upsample: upsample,
+    ops.Interpolate: interpolate,
     ops.Gather: gather,
 }
 

@@ -336,6 +336,14 @@ class Upsample(Op, name="upsample"):
         return (x[0], x[1] * factor, x[2] * factor, x[3])
 
 
+class Interpolate(Op, name="interpolate"):
+    """Enlarges height and width bilinearly, with pixels as areas: PyTorch's `align_corners=False`."""
+
+    x: Value
+    factor: int
+    infer = staticmethod(Upsample.infer)
+
+
 class Gather(Op, name="gather"):
     """Picks rows: [batch, rows, width] and [batch, count] give [batch, count, width]."""
 

@@ -10,9 +10,8 @@ import torch
 from torch_ethos.convert.indexing import take
 from torch_ethos.convert.operands import channels_first, floats
 from torch_ethos.convert.registry import Call, converts
-from torch_ethos.convert.shapes import pad_from_itself
-from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.types import Value, is_float, rank, shape
+from torch_ethos_dialect import build, ops, resampling
+from torch_ethos_dialect.types import Value, rank, shape
 
 _OPERATORS = (
     *(f"{name}{spatial}d" for name in ("upsample_nearest", "_upsample_nearest_exact") for spatial in (1, 2, 3)),
@@ -27,14 +26,16 @@ def resize(x: Value, *settings: Any, call: Call) -> Value:
     x = build.move_axis(x, 1, -1)
     factors = [len(matrix) // matrix.shape[1] for matrix in matrices]
     if all(map(_equal, matrices, map(_nearest, shape(x)[1:], factors))):
-        return channels_first(_repeated(x, factors))
+        return channels_first(resampling.repeated(x, factors))
     if "nearest" in call.name:
         for axis, matrix in enumerate(matrices, 1):
             x = take(x, axis, build.const(matrix.argmax(1)))
         return channels_first(x)
     floats(x)
     if len(factors) < 3 and all(map(_equal, matrices, map(_linear, shape(x)[1:], factors))) and max(factors) <= 8:
-        return channels_first(_repeated_and_blurred(x, factors))
+        if factors in ([2, 2], [4, 4], [8, 8]) and shape(x)[0] == 1:
+            return channels_first(ops.Interpolate.of(x, factor=factors[0]))
+        return channels_first(resampling.repeated_and_blurred(x, factors))
     for axis, matrix in enumerate(matrices, 1):
         x = x if _equal(matrix, np.eye(len(matrix))) else along_axis(x, axis, matrix)
     return channels_first(x)
@@ -63,37 +64,8 @@ def _nearest(count: int, factor: int) -> np.ndarray:
     return np.eye(count).repeat(factor, 0)
 
 
-def _blur(factor: int) -> np.ndarray:
-    """Repeating each entry and then averaging over this window interpolates linearly."""
-    return np.ones(factor) / factor if factor % 2 else np.convolve(np.ones(factor) / factor, [0.5, 0.5])
-
-
 def _linear(count: int, factor: int) -> np.ndarray:
     if not factor:
         return np.zeros(0)
     padded = np.pad(_nearest(count, factor), ((factor // 2,) * 2, (0, 0)), "edge")
-    return np.lib.stride_tricks.sliding_window_view(padded, len(_blur(factor)), 0) @ _blur(factor)
-
-
-def _repeated(x: Value, factors: list[int]) -> Value:
-    if factors in ([2, 2], [4, 4], [8, 8]) and is_float(x) and max(shape(x)) * factors[0] < 16384:
-        return build.concat(
-            [ops.Upsample.of(build.cut(x, 0, n, n + 1), factor=factors[0]) for n in range(shape(x)[0])], 0
-        )
-    for axis, factor in reversed(list(enumerate(factors, 1))):
-        rows = build.reshape(x, (int(np.prod(shape(x)[: axis + 1])), 1, -1))
-        rows = build.broadcast(rows, ops.resized(shape(rows), 1, factor))
-        x = build.reshape(rows, ops.resized(shape(x), axis, shape(x)[axis] * factor))
-    return x
-
-
-def _repeated_and_blurred(x: Value, factors: list[int]) -> Value:
-    if len(factors) == 1:
-        x, factors = build.reshape(x, (shape(x)[0], 1, *shape(x)[1:])), [1, *factors]
-    for axis, factor in enumerate(factors, 1):
-        x = pad_from_itself(x, axis, 1, 1, mode="replicate") if factor > 1 else x
-    x = _repeated(x, factors)
-    for axis, factor in enumerate(factors, 1):
-        spare = factor - factor // 2 if factor > 1 else 0
-        x = build.cut(x, axis, spare, shape(x)[axis] - spare)
-    return build.conv(x, np.tile(np.outer(*map(_blur, factors))[None, :, :, None], (shape(x)[3], 1, 1, 1)))
+    return np.lib.stride_tricks.sliding_window_view(padded, len(resampling.blur(factor)), 0) @ resampling.blur(factor)

@@ -47,13 +47,26 @@ def lower_reverse(op: ops.Reverse, target: Target) -> Value:
     return tosa.as_result(tosa.concat([tosa.cut(x, 1, i, i + 1) for i in reversed(range(shape(x)[1]))], 1), op)
 
 
+def _resized(op: ops.Upsample | ops.Interpolate, mode: str, to: str | None = None) -> Value:
+    geometry = [2 * op.factor, 2, 2 * op.factor, 2], [1 - op.factor] * 2, [op.factor - 1] * 2
+    operands = tosa.bits_of(op.x), *map(tosa.const_shape, geometry)
+    return tosa.emit(
+        "resize", *operands, dims=shape(op.result), to=to, mode=ir.Attribute.parse(f"#tosa.resize_mode<{mode}>")
+    )
+
+
 @rules
 def lower_upsample(op: ops.Upsample) -> Value:
-    factor = op.factor
-    geometry = [2 * factor, 2, 2 * factor, 2], [1 - factor] * 2, [factor - 1] * 2
-    mode = ir.Attribute.parse("#tosa.resize_mode<NEAREST_NEIGHBOR>")
-    x = tosa.emit("resize", tosa.bits_of(op.x), *map(tosa.const_shape, geometry), dims=shape(op.result), mode=mode)
-    return tosa.as_result(x, op)
+    return tosa.as_result(_resized(op, "NEAREST_NEIGHBOR"), op)
+
+
+@rules
+def lower_interpolate(op: ops.Interpolate, target: Target) -> Value:
+    """The weights of each pixel's four neighbours add up to (2 * factor) ** 2."""
+    require(target.is_u85, f"{target.name} has no bilinear RESIZE")
+    kind = str(element(tosa.bits_of(op.x)))
+    sums = _resized(op, "BILINEAR", "i32" if kind == "i8" else "i48")
+    return tosa.as_result(tosa.rescale(sums, (2 * op.factor) ** -2, kind), op)
 
 
 @rules

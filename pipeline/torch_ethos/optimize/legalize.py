@@ -7,7 +7,8 @@ from math import ceil, prod
 import numpy as np
 
 from torch_ethos.optimize.views import reorder_weights_instead, shorten_chain
-from torch_ethos_dialect import build, ops
+from torch_ethos.target import Target
+from torch_ethos_dialect import build, ops, resampling
 from torch_ethos_dialect.graph import array, is_constant
 from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Value, is_float, rank, shape
@@ -199,3 +200,9 @@ def gather_at_constant_positions(op: ops.Gather) -> Value | None:
         matrix = positions[:, None] == np.arange(rows)
         return build.move_axis(build.linear(build.move_axis(op.table, 1, 2), matrix), 2, 1)
     return build.pick(op.table, 1, positions.tolist()) if len(build.runs_of(positions.tolist())) <= 512 else None
+
+
+@rules
+def interpolate_by_blurring(op: ops.Interpolate, target: Target) -> Value | None:
+    is_native = target.is_u85 and min(shape(op.x)[1:3]) > 1 and max(shape(op.result)) < 16384
+    return None if is_native else resampling.repeated_and_blurred(op.x, [op.factor] * 2)

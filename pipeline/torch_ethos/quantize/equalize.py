@@ -57,7 +57,9 @@ def _lets_a_factor_through(op: Any) -> bool:
             return op.order[-1] == rank(op.x) - 1
         case ops.Slice() | ops.Reverse() | ops.Reduce() | ops.Concat():
             return op.axis != rank(op.result) - 1
-    return isinstance(op, ops.Add | ops.Sub | ops.Reshape | ops.MaxPool | ops.Upsample | ops.Broadcast)
+    return isinstance(
+        op, ops.Add | ops.Sub | ops.Reshape | ops.MaxPool | ops.Upsample | ops.Interpolate | ops.Broadcast
+    )
 
 
 def _regions(function: Any) -> list[list[Value]]:

@@ -87,7 +87,7 @@ def integer_type(op: ops.Cast, seen: Observations, is_looked_up: bool) -> Quant:
 
 
 def same_type_operands(op: Any) -> list[Value]:
-    is_bound = isinstance(op, ops.Clamp | ops.Maximum | ops.Minimum)
+    is_bound = isinstance(op, ops.Clamp | ops.Maximum | ops.Minimum | ops.Interpolate)
     return [x for x in (op.operands if is_bound else ops.moved_operands(op)) if is_float(x)]
 
 

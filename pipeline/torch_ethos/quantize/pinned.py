@@ -72,4 +72,8 @@ def _ends(op: Any, ranges: list[Any]) -> Any:
             return sample_map(op, np.linspace(*first, 1025))
         case ops.Pad():
             return [*first, op.value]
-    return ranges if ops.moved_operands(op) or isinstance(op, ops.Reduce | ops.Maximum | ops.Minimum) else None
+    return (
+        ranges
+        if ops.moved_operands(op) or isinstance(op, ops.Reduce | ops.Maximum | ops.Minimum | ops.Interpolate)
+        else None
+    )

@@ -12,7 +12,7 @@ from torch_mlir import ir
 
 from torch_ethos_dialect.graph import Source, body, terminator
 from torch_ethos_dialect.passes import run_passes
-from torch_ethos_dialect.types import size
+from torch_ethos_dialect.types import shape, size
 
 _VALIDATION = [
     "tosa-attach-target{specification_version=1.0 level=8k profiles=pro_int extensions=int16}",
@@ -36,6 +36,7 @@ def serialize(function: ir.OpView) -> Serialized:
     module = ir.Module.create()
     copy = function.clone(ir.InsertionPoint(module.body))
     copy.attributes["sym_name"] = ir.StringAttr.get("main")
+    _share_parameters(body(copy))
     operators = [(op.operation.name, Source.at(op.location)) for op in list(body(copy))[:-1]]
     run_passes(module, [*_VALIDATION, "strip-debuginfo"])  # the file must not depend on where the model's source lies
     with tempfile.TemporaryDirectory(prefix="torch-ethos-") as folder:
@@ -49,3 +50,14 @@ def serialize(function: ir.OpView) -> Serialized:
         sides = body(function).arguments, terminator(body(function)).operands
         inputs, outputs = ([(size(x), x.type.element_type.width // 8) for x in side] for side in sides)
         return Serialized(result.read_bytes(), operators, inputs, outputs)
+
+
+def _share_parameters(block: ir.Block) -> None:
+    """Most tensors are zero points, shifts and shapes, and the reference model's time is quadratic in their number."""
+    first: dict[tuple[str, ir.Attribute], ir.Value] = {}
+    for op in list(block):
+        name = op.operation.name
+        if name == "tosa.const_shape" or (name == "tosa.const" and shape(op.result) == (1,)):
+            if (shared := first.setdefault((name, op.attributes["values"]), op.result)) != op.result:
+                op.result.replace_all_uses_with(shared)
+                op.erase()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import log10
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch_mlir import ir
@@ -25,7 +25,7 @@ from torch_ethos_dialect.interpreter import map_function
 from torch_ethos_dialect.types import Value, size
 
 # Up to each SQNR, in dB, a wider tensor must gain this many dB for each 1% that it adds to the cycles.
-_PRICES = ((22.0, 0.02), (27.0, 0.15), (36.0, 1.5))
+_PRICES = ((22.0, 0.02), (28.0, 0.15), (36.0, 1.5))
 _MARGIN_DB = 1.5  # over a user's target, as the noise is an estimate
 _NEGLIGIBLE = 0.2  # the share of noise that coarser weights may add
 _AMPLE = 10 ** (-42 / 10)  # noise that is always acceptable
@@ -107,6 +107,15 @@ def _extra_cycles(op: Any, inside: set[Value], target: Target) -> float:
     return min(compute, traffic * 24 / target.macs)
 
 
+class _Offer(NamedTuple):
+    """What making a width int16 brings and costs."""
+
+    width: Width
+    gain: float
+    cycles: float  # in percent
+    sram: float  # as so many percent of the cycles, where a tensor would become the largest
+
+
 class Budget:
     """The estimated noise of the choices so far."""
 
@@ -121,29 +130,29 @@ class Budget:
     def _total(self) -> float:
         return sum(self._noise_of(width, width.bits) for width in self.widths) + sum(self.noise.weights.values())
 
-    def _percent(self, width: Width) -> float:
-        """Of the cycles; and of the SRAM, where a tensor would become the largest."""
+    def _offer(self, width: Width) -> _Offer:
         inside = set(width.values)
         touching = dict.fromkeys(op for value in width.values for op in [producer(value), *users(value)] if on_npu(op))
         cycles = sum(_extra_cycles(op, inside, self.target) for op in touching)
         growth = max((2 * size(value) - self.largest for value in inside if not is_constant(value)), default=0)
-        return 100 * cycles / self.cycles + 10 * max(growth, 0) / max(self.largest, 2**15) + 1e-3
+        gain = self._noise_of(width, 8) - self._noise_of(width, 16)
+        return _Offer(width, gain, 100 * cycles / self.cycles + 1e-3, 10 * max(growth, 0) / max(self.largest, 2**15))
 
     def widen(self, target_db: float | None) -> None:
-        offers = [
-            (w, self._noise_of(w, 8) - self._noise_of(w, 16), self._percent(w)) for w in self.widths if not w.is_settled
-        ]
+        offers = [self._offer(width) for width in self.widths if not width.is_settled]
+        offers = sorted((offer for offer in offers if offer.gain > 0), key=lambda offer: -offer.gain / offer.cycles)
         prices = _PRICES if target_db is None else ((target_db + _MARGIN_DB, 1e-4),)
-        total = self._total()
-        offers = sorted((offer for offer in offers if offer[1] > 0), key=lambda offer: -offer[1] / offer[2])
-        # Among many equal sources none gains much alone, so take the best of all prefixes.
-        best, taken, spent = _worth(total, prices), 0, 0.0
-        for count, (_, gain, percent) in enumerate(offers, 1):
-            total, spent = total - gain, spent + percent
-            if (worth := _worth(total, prices) - spent) > best:
-                best, taken = worth, count
-        for width, _, _ in offers[:taken]:
-            width.settle(16)
+        # Among many equal sources none gains much alone, so take the best of all prefixes. SRAM grows only once.
+        start = self._total()
+        best, taken = _worth(start, prices), offers[:0]
+        for sram in sorted({0.0, *(offer.sram for offer in offers)}):
+            fitting, total, spent = [offer for offer in offers if offer.sram <= sram], start, sram
+            for count, offer in enumerate(fitting, 1):
+                total, spent = total - offer.gain, spent + offer.cycles
+                if (worth := _worth(total, prices) - spent) > best:
+                    best, taken = worth, fitting[:count]
+        for offer in taken:
+            offer.width.settle(16)
 
     def coarsen(self, layers: Sequence[Layer], target_db: float | None) -> None:
         """Vela entropy-codes weights, so a layer that waits for flash runs faster with fewer levels."""

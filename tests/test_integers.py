@@ -164,7 +164,6 @@ def test_wide_integers_are_rescaled_to_floats(target):
     check(Net(lambda *args: [args[count + i](args[i].float()) for i in range(count)], *layers), samples, target)
 
 
-@pytest.mark.xfail(strict=True, reason="shared weights take the coarsest scale that any of their uses needs")
 def test_one_layer_reads_integers_of_very_different_sizes():
     samples = [(torch.randint(256, (4, 16)).byte(), torch.randint(-(10**9), 10**9, (4, 16)).int()) for _ in range(12)]
     check(Net(lambda a, b, linear: (linear(a.float()), linear(b.float())), torch.nn.Linear(16, 8)), samples)

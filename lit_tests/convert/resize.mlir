@@ -16,12 +16,12 @@ func.func @nearest_repeats_pixels(%x: !x) -> !y {
 
 // -----
 
-// CHECK-LABEL: @bilinear_repeats_and_blurs
-// CHECK: "npu.upsample"(%{{.*}}) {factor = 2
-// CHECK: "npu.conv"{{.*}}groups = 3{{.*}}tensor<3x3x3x1xf32>{{.*}} -> tensor<1x8x8x3xf32>
+// CHECK-LABEL: @bilinear_doubling_is_one_operator
+// CHECK: "npu.interpolate"(%{{.*}}) {factor = 2{{.*}} -> tensor<1x8x8x3xf32>
+// CHECK-NOT: "npu.conv"
 !x = !torch.vtensor<[1,3,4,4],f32>
 !y = !torch.vtensor<[1,3,8,8],f32>
-func.func @bilinear_repeats_and_blurs(%x: !x) -> !y {
+func.func @bilinear_doubling_is_one_operator(%x: !x) -> !y {
   %none = torch.constant.none
   %corners = torch.constant.bool false
   %8 = torch.constant.int 8

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils.data import DataLoader
 
 from torch_ethos.errors import CompileError, RunError
 from torch_ethos.interface import Interface, as_tensor, tensors_of
@@ -31,11 +31,13 @@ class CallReader:
             args, kwargs = model.example_inputs or model.call_spec.in_spec.unflatten(
                 [0] * model.call_spec.in_spec.num_leaves
             )
-            self.names = [*map(str, model.graph_signature.user_inputs), *kwargs]
+            self.names = [*(spec.arg.name for spec in model.graph_signature.input_specs), *kwargs]
+            self.least = len(args) + len(kwargs)
             self.most: float = len(args) + len(kwargs)
             return
         parameters = inspect.signature(model.forward).parameters.values()
         self.names = [parameter.name for parameter in parameters]
+        self.least = sum(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters)
         self.any_name = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
         self.most = np.inf if any(p.kind == p.VAR_POSITIONAL for p in parameters) else len(self.names)
 
@@ -55,33 +57,46 @@ class CallReader:
             return (tuple(sample[:-1]), {}), sample[-1]
         return (tuple(sample), {}), None
 
+    def each(self, samples: Iterable[Any]) -> Iterator[tuple[Call, Any]]:
+        """In a DataLoader, a vector of integers after the required arguments is the labels, not an optional one."""
+        may_be_labelled = isinstance(samples, DataLoader) and self.most < np.inf
+        for (args, kwargs), label in map(self, samples):
+            if may_be_labelled and label is None and len(args) == self.least + 1 and _are_classes(args[-1]):
+                args, label = args[:-1], args[-1]
+            yield (args, kwargs), label
+
+
+def _are_classes(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.ndim <= 1 and x.dtype == torch.int64
+
 
 def first_call(calibration: Iterable[Any], reader: CallReader) -> tuple[Call, Iterator[Any]]:
     """The example to capture the model with, and all the samples, that one included."""
     if isinstance(calibration, Tensor | np.ndarray | Mapping | str) or not isinstance(calibration, Iterable):
         raise CompileError(
-            f"calibration should be an iterable of samples, such as [x] or a DataLoader, not {type(calibration).__name__}"
+            "calibration should be an iterable of samples, such as [x] or a DataLoader, "
+            f"not {type(calibration).__name__}"
         )
-    samples = iter(calibration)
+    samples = _whole_batches(calibration, reader) if isinstance(calibration, DataLoader) else iter(calibration)
     for first in samples:
         return tree_map_only((Tensor, np.ndarray), as_tensor, reader(first)[0]), chain([first], samples)
     raise CompileError("there is no calibration data; give some typical inputs, about 32, from which to choose scales")
 
 
-def in_batches_of(interface: Interface, calls: Iterable[tuple[Call, Any]]) -> Iterator[tuple[list[Tensor], Any]]:
-    """Each call's checked tensors and its label. A DataLoader's batch that is a multiple of the model's is split."""
-    batch = {slot.shape[0] if slot.shape else 0 for slot in tensors_of(interface.inputs)}
-    for call, label in calls:
-        given = {x.shape[0] if x.ndim else 0 for x in tree_leaves(call) if isinstance(x, Tensor | np.ndarray)}
-        if len(batch) == len(given) == 1 and min(batch) and min(given) > min(batch) and not min(given) % min(batch):
-            for start in range(0, min(given), min(batch)):
-                rows = itemgetter(slice(start, start + min(batch)))
-                yield (
-                    interface.flatten(*tree_map_only((Tensor, np.ndarray), rows, call)),
-                    None if label is None else rows(label),
-                )
-        else:
-            yield interface.flatten(*call), label
+def _whole_batches(loader: DataLoader[Any], reader: CallReader) -> Iterator[Call]:
+    """Without their labels, and without the last one if it is short."""
+    calls = (call for call, _ in reader.each(loader))
+    for first in islice(calls, 1):
+        yield first
+        for call, following in pairwise(chain(calls, [None])):
+            if call and (following or not 0 < rows_of(call) < rows_of(first)):
+                yield call
+
+
+def rows_of(call: Call) -> int:
+    """The batch size on which all of the call's tensors agree, or 0."""
+    sizes = {x.shape[0] if x.ndim else 0 for x in tree_leaves(call) if isinstance(x, Tensor | np.ndarray)}
+    return sizes.pop() if len(sizes) == 1 else 0
 
 
 class Samples:
@@ -107,8 +122,8 @@ class Samples:
         def checked() -> Iterator[list[Tensor]]:
             number = 0
             try:
-                for tensors, _ in in_batches_of(interface, map(reader, samples)):
-                    yield _finite(tensors, interface)
+                for call, _ in map(reader, samples):
+                    yield _finite(interface.flatten(*call), interface)
                     number += 1
             except RunError as error:
                 raise CompileError(f"calibration sample {number}: {error}") from None

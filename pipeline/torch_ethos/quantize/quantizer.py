@@ -51,11 +51,11 @@ def quantize(function: Any, target: Target, options: Quantize) -> None:
     ranges = {bits: ranges_for(values, seen, bits) for bits in (8, 16)}
     types = {(group, bits): _type_of(group, bits, ranges[bits]) for group in set(groups.values()) for bits in ranges}
 
-    layers = find_layers(block)
+    layers = find_layers(block, seen)
     watch_inputs(function, layers, samples.kept)
     widths = find_widths(block, groups, seen, json.loads(options.overrides or "{}"))
     noise = measure_noise(function, samples.kept, groups, types, layers)
-    has_evidence = len(samples.kept) >= 8 and not came_quantized  # enough to give anything up for
+    has_evidence = len(samples.kept) >= 8 and noise.is_known and not came_quantized  # enough to give anything up for
     if has_evidence:
         tighten(noise, groups, types)
     budget = Budget(block, widths, noise, target)

@@ -38,6 +38,7 @@ class Noise:
     powers: dict[Value, float] = field(default_factory=lambda: defaultdict(float))  # of attention on these int8 values
     clipping: dict[Value, Any] = field(default_factory=dict)  # what saturating at each of CLIPS would add
     weights: dict[Layer, float] = field(default_factory=lambda: defaultdict(float))  # with all their levels
+    is_known: bool = True
 
     def of(self, value: Value, bits: int) -> float:
         return self.activations.get((value, bits), 0) + (self.powers.get(value, 0) if bits == 8 else 0)
@@ -119,7 +120,11 @@ def measure_noise(
                 (2.0 * torch.randint(2, end.shape, generator=generator) - 1) * sqrt(judged[value] / signals[value])
                 for value, end in zip(signals, ends, strict=True)
             ]
-            found = torch.autograd.grad(ends, [tensors[numbers[x]] for x in wanted], directions, materialize_grads=True)
+            sources = [tensors[numbers[x]] for x in wanted]
+            try:
+                found = torch.autograd.grad(ends, sources, directions, materialize_grads=True)
+            except RuntimeError:  # the estimate only guides choices, and the accuracy is measured afterwards
+                return Noise(is_known=False)
         gradients = dict(zip(wanted, found, strict=True))
         for value in rounded:
             real = tensors[numbers[value]].detach()

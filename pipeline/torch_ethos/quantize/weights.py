@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 from torch_mlir import ir
 
-from torch_ethos.quantize.observe import watch
+from torch_ethos.quantize.observe import Observations, watch
 from torch_ethos.quantize.placement import on_npu
 from torch_ethos.quantize.rounding import Inputs
 from torch_ethos_dialect import build, ops
@@ -21,6 +21,7 @@ from torch_ethos_dialect.rewrite import building_before
 from torch_ethos_dialect.types import Quant, Value, quant_of, shape
 
 _LEVELS = 127
+_UNLIKE = 64  # the ratio of input sizes from which uses no longer share their weights
 _BIAS_LIMITS = {8: 2.0**30, 16: 2.0**38}  # half of what the NPU's accumulators hold
 
 
@@ -65,7 +66,20 @@ class Layer:
         return np.abs(self.rows).max(1).astype(np.float64) / self.levels
 
 
-def find_layers(block: ir.Block) -> list[Layer]:
+def _by_input_size(convs: list[ops.Conv], seen: Observations) -> list[list[ops.Conv]]:
+    """Scales and bias corrections that suit large inputs would drown small ones."""
+    peaks = {op: max(-seen[op.x].low, seen[op.x].high) for op in convs}
+    floors: list[float] = []
+    for peak in sorted(peaks.values(), reverse=True):
+        if not floors or 0 < peak < floors[-1]:
+            floors.append(peak / _UNLIKE)
+    alike: dict[int, list[ops.Conv]] = {}
+    for op in convs:
+        alike.setdefault(sum(peaks[op] < floor for floor in floors[:-1]), []).append(op)
+    return list(alike.values())
+
+
+def find_layers(block: ir.Block, seen: Observations) -> list[Layer]:
     uses: dict[tuple[Value, int], list[ops.Conv]] = {}
     for op in block:
         if isinstance(op, ops.Conv) and on_npu(op):
@@ -73,7 +87,8 @@ def find_layers(block: ir.Block) -> list[Layer]:
     layers = []
     for (weight, _), convs in uses.items():
         grid = exact_scales(rows := array(weight).reshape(shape(weight)[0], -1))
-        layers.append(Layer(convs, rows, grid, Inputs(convs[0]) if grid is None else None))
+        for alike in _by_input_size(convs, seen):
+            layers.append(Layer(alike, rows, grid, Inputs(alike[0]) if grid is None else None))
     return layers
 
 

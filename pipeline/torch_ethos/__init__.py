@@ -1,5 +1,6 @@
 """Compiles PyTorch models for Arm's Ethos-U NPUs."""
 
+import random
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,13 +8,20 @@ from torch_ethos.errors import CompileError, InternalError, RunError
 
 if TYPE_CHECKING:
     from torch_ethos.compiler import compile
+    from torch_ethos.emulator.pte import emulate
     from torch_ethos.formats import Format, Pixels
     from torch_ethos.program import Program
 
-__all__ = ["CompileError", "Format", "InternalError", "Pixels", "Program", "RunError", "compile"]
+__all__ = ["CompileError", "Format", "InternalError", "Pixels", "Program", "RunError", "compile", "emulate"]
 
 # These import torch, which takes seconds that `--help` and most passes do not need.
-_LAZY = {"compile": "compiler", "Format": "formats", "Pixels": "formats", "Program": "program"}
+_LAZY = {
+    "compile": "compiler",
+    "emulate": "emulator.pte",
+    "Format": "formats",
+    "Pixels": "formats",
+    "Program": "program",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -21,5 +29,8 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from torch_ethos.quiet import no_python_noise
 
+    state = random.getstate()  # rich draws a number as it is imported
     with no_python_noise():
-        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+        globals()[name] = getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    random.setstate(state)
+    return globals()[name]

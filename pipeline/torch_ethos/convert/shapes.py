@@ -86,9 +86,8 @@ def constant_pad(x: Value, amounts: Sequence[int], value: float) -> Value:
     require(size(x), "its input is empty")
     require(is_float(x) or abs(value) < 2**53, "its value is too large")
     pairs = {rank(x) - 1 - i: amounts[2 * i : 2 * i + 2] for i in range(len(amounts) // 2)}
-    require(
-        all(shape(x)[axis] + sum(min(n, 0) for n in pair) > 0 for axis, pair in pairs.items()), "it crops everything"
-    )
+    if any(shape(x)[axis] + sum(min(n, 0) for n in pair) <= 0 for axis, pair in pairs.items()):  # only padding is left
+        return build.broadcast(build.filled(value, x), tuple(n + sum(pairs.get(i, ())) for i, n in enumerate(shape(x))))
     return build.pad(x, pairs, float(value))
 
 

@@ -1,6 +1,7 @@
 """What every `npu` operator shares: fields declared as Python types, a builder that infers the result, a verifier."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, ClassVar, NamedTuple
@@ -23,6 +24,9 @@ class Npu(ext.Dialect, name="npu"):  # type: ignore[call-arg]
 # unregistered, under this prefix, and `verify_variadic` checks them.
 VARIADIC_PREFIX = "npux."
 _variadic: dict[str, type] = {}
+
+# Each time that MLIR wraps an operator, it tries to import its dialect's module, until that once succeeds.
+sys.modules["torch_mlir.dialects.npu"] = sys.modules["torch_mlir.dialects.npux"] = sys.modules[__name__]
 
 
 class Codec(NamedTuple):
@@ -146,4 +150,5 @@ def new_context() -> ir.Context:
 
         torch_dialect.register_dialect(context)
         Npu.load()
+        Npu._mlir_module = None  # it would keep this context, and so the weights, until the next compile
     return context

@@ -6,6 +6,8 @@ of what is left over then corrects it.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from torch_ethos.lower.int32 import INT32_MAX, INT32_MIN, Int32
@@ -27,6 +29,8 @@ def lower_int_div(op: ops.IntDiv, target: Target) -> Value:
     (low, high), divisor = bounds(op.a), scalar(op.b)
     is_natural = low >= 0 and bounds(op.b)[0] >= 0  # so that floor and trunc agree
     wants_floor = op.kind in ("floor", "remainder")
+    negates_the_lowest = low == INT32_MIN and is_constant(op.b) and -1 in stored(op.b)
+    times = Int32.wrapping_mul if negates_the_lowest and not target.is_u85 else Int32.__mul__
     if target.is_u85 and not (is_constant(op.b) and _may_be_undefined(op)):
         quotient = _guarded_intdiv(a, b) if _may_be_undefined(op) else a.binary("intdiv", b)
         is_final = is_natural or not wants_floor
@@ -34,7 +38,7 @@ def lower_int_div(op: ops.IntDiv, target: Target) -> Value:
         shift = 30 + divisor.bit_length()  # rounding (a + 1/2) / b - 1/2 floors, with a margin of 1 / 2b
         quotient, is_final = (a * 2 + (1 - divisor)).scaled(2 ** (shift - 1) // divisor, shift), True
     elif is_constant(op.b):
-        quotient, is_final = _by_constant(a, stored(op.b).astype(np.int64)), False
+        quotient, is_final = _by_constant(a, stored(op.b).astype(np.int64), times), False
     else:
         reason = f"{target.name} has no divider, and its operands are not proven to lie within ±{_RECIPROCAL_REACH}"
         require(max(map(abs, (low, high, *bounds(op.b)))) <= _RECIPROCAL_REACH, reason)
@@ -42,12 +46,12 @@ def lower_int_div(op: ops.IntDiv, target: Target) -> Value:
 
     if is_final:
         return (quotient if op.kind in ("floor", "trunc") else a - quotient * b).as_result(op)
-    rest = a - quotient * b
+    rest = a - times(quotient, b)
     overshot = 0 - (rest.sign() * (b if wants_floor else a).sign()).at_most(0)
     if wants_floor:
         return (quotient - overshot if op.kind == "floor" else rest + overshot * b).as_result(op)
     quotient = quotient - overshot * a.sign() * b.sign()
-    return (quotient if op.kind == "trunc" else a - quotient * b).as_result(op)
+    return (quotient if op.kind == "trunc" else a - times(quotient, b)).as_result(op)
 
 
 def _may_be_undefined(op: ops.IntDiv) -> bool:
@@ -65,7 +69,7 @@ def _guarded_intdiv(a: Int32, b: Int32) -> Int32:
     return a.binary("intdiv", b - excess) * (excess + 1)
 
 
-def _by_constant(a: Int32, divisor: np.ndarray) -> Int32:
+def _by_constant(a: Int32, divisor: np.ndarray, times: Callable[[Int32, Int32], Int32]) -> Int32:
     """A 31-bit multiplier is off by at most a quarter, over all of int32."""
     is_unit = np.abs(divisor) == 1
     places = np.maximum(np.frexp(np.abs(divisor) - 1)[1], 1)
@@ -73,7 +77,7 @@ def _by_constant(a: Int32, divisor: np.ndarray) -> Int32:
     quotient = a.scaled(multiplier, 31).rounded_shift(places - 1)
     ends = np.trunc([INT32_MIN / divisor, INT32_MAX / divisor]).clip(INT32_MIN, INT32_MAX)
     quotient = quotient.clamp(ends.min(0), ends.max(0))
-    return quotient + a * (divisor * is_unit) if is_unit.any() else quotient
+    return quotient + times(a, a.lift(divisor * is_unit)) if is_unit.any() else quotient
 
 
 def _by_reciprocal(a: Int32, b: Int32) -> Int32:

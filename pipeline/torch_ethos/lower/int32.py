@@ -18,7 +18,7 @@ INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 
 @dataclass(frozen=True)
 class Int32:
-    """A TOSA tensor. `+` and `-` must not overflow; `*` and `<<` wrap."""
+    """A TOSA tensor. No operator may overflow: Ethos-U55 does not wrap where TOSA does."""
 
     value: Value
 
@@ -93,14 +93,33 @@ class Int32:
         mine, theirs = self >> 1, other >> 1
         low = (self - mine * 2).binary(name, other - theirs * 2)
         carry = (low - 1).rounded_shift(1)
-        return (mine.binary(name, theirs) + carry) * 2 + (low - carry * 2)
+        return (mine.binary(name, theirs) + carry).split(31)[1] * 2 + (low - carry * 2)
+
+    def wrapping_mul(self, other: Int32) -> Int32:
+        """From halves of 16 bits, whose products fit."""
+        (my_high, my_low), (their_high, their_low) = self.split(16), other.split(16)
+        low = my_low * their_low
+        carry = (low - 2**15).rounded_shift(16)
+        high = (my_high * their_low).split(16)[1] + my_low * their_high + carry
+        return high.split(16)[1] * 2**16 + (low - carry * 2**16)
+
+    def wrapping_shift(self, amount: Int32) -> Int32:
+        """To the left by 0 to 31 places. The bits that would fall out come off first."""
+        half = (self.rounded_shift(32 - amount.at_least(1)) * amount.at_most(1)) << (31 - amount)
+        return (self - half - half) << amount
+
+    def split(self, bits: int) -> tuple[Int32, Int32]:
+        """`high` and `low` of `high * 2**bits + low`, where `low` is a signed number of that many bits."""
+        high = self.rounded_shift(bits)
+        half = high * 2 ** (bits - 1)  # twice that may be 2**31
+        return high, self - half - half
 
     def narrowed(self, kind: Element, wrap: bool = False) -> Value:
         """As the storage of an integer type. Unless told to wrap, it takes every value to fit."""
-        spare = 32 - int(storage(kind)[1:])
-        if not spare:
+        bits = int(storage(kind)[1:])
+        if bits == 32:
             return self.value
-        x = (self << spare).rounded_shift(spare) if wrap or kind == "ui8" else self
+        x = self.split(bits)[1] if wrap or kind == "ui8" else self
         return tosa.rescale(x.value, 1, storage(kind))
 
     def as_result(self, op: Any) -> Value:

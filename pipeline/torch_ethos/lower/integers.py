@@ -5,7 +5,8 @@ from __future__ import annotations
 from math import floor, log2, prod
 
 from torch_ethos.lower import tosa
-from torch_ethos.lower.int32 import Int32
+from torch_ethos.lower.int32 import INT32_MAX, Int32
+from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.bounds import bounds, unwrapped_bounds, within
 from torch_ethos_dialect.graph import producer
@@ -22,18 +23,24 @@ def _cannot_overflow(op: ops.Op) -> bool:
 
 
 @rules
-def lower_arithmetic(op: ops.Add | ops.Sub | ops.Mul | ops.Maximum | ops.Minimum) -> Value:
+def lower_arithmetic(op: ops.Add | ops.Sub | ops.Mul | ops.Maximum | ops.Minimum, target: Target) -> Value:
     a, b = Int32.of(op.a), Int32.of(op.b)
     require(is_integer(op.a), "it has no rescales around it")
     if isinstance(op, ops.Add | ops.Sub) and not _cannot_overflow(op):
         return a.wrapping_add(b, subtract=isinstance(op, ops.Sub)).as_result(op)
+    if isinstance(op, ops.Mul) and not (target.is_u85 or _cannot_overflow(op)):
+        return a.wrapping_mul(b).as_result(op)
     return (a * b if isinstance(op, ops.Mul) else a.binary(op.name[4:], b)).as_result(op)
 
 
 @rules
 def lower_abs(op: ops.Abs) -> Value:
     x = Int32.of(op.x)
-    return (Int32(tosa.emit("abs", x.value)) if _cannot_overflow(op) else x * x.sign()).as_result(op)
+    if _cannot_overflow(op):
+        return Int32(tosa.emit("abs", x.value)).as_result(op)
+    safe = x.at_least(-INT32_MAX)
+    is_lowest = safe - x  # which is its own absolute value
+    return (safe * (safe.sign() + is_lowest * 2) - is_lowest).as_result(op)
 
 
 @rules

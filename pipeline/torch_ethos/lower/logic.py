@@ -6,7 +6,7 @@ from torch_ethos.lower import tosa
 from torch_ethos.lower.int32 import Int32
 from torch_ethos.target import Target
 from torch_ethos_dialect import ops
-from torch_ethos_dialect.bounds import bounds
+from torch_ethos_dialect.bounds import bounds, unwrapped_bounds, within
 from torch_ethos_dialect.graph import is_constant, scalar, stored
 from torch_ethos_dialect.rewrite import Refusal, Rules
 from torch_ethos_dialect.types import Value, element
@@ -37,19 +37,23 @@ def lower_select(op: ops.Select, target: Target) -> Value:
 
 
 @rules
-def lower_shift(op: ops.Bitwise) -> Value | None:
+def lower_shift(op: ops.Bitwise, target: Target) -> Value | None:
     if not op.kind.endswith("shift"):
         return None
     x, amount = Int32.of(op.a), Int32.of(op.b)
     low, high = bounds(op.b)
+    fits = (found := unwrapped_bounds(op)) is not None and within(found, "i32")
+    left = Int32.__lshift__ if target.is_u85 or fits else Int32.wrapping_shift
     if low >= 0 and high < 32:
         steps = stored(op.b) if is_constant(op.b) else amount
-        return (x << steps if op.kind == "left_shift" else x >> steps).as_result(op)
+        return (left(x, amount) if op.kind == "left_shift" else x >> steps).as_result(op)
     # In PyTorch, an amount that is negative or too large shifts every bit out.
     legal = amount.clamp(0, 31)
     beyond = (amount - legal).sign()
     beyond = beyond * beyond
-    return ((x << legal) * (1 - beyond) if op.kind == "left_shift" else x >> legal.at_least(beyond * 31)).as_result(op)
+    return (left(x, legal) * (1 - beyond) if op.kind == "left_shift" else x >> legal.at_least(beyond * 31)).as_result(
+        op
+    )
 
 
 @rules

@@ -11,12 +11,13 @@ from torch import Tensor
 from torch_mlir import ir
 
 from torch_ethos import budget
-from torch_ethos.backend.delegates import Delegate, compile_delegate
+from torch_ethos.backend.delegates import Delegate, WrongResult, compile_delegate
 from torch_ethos.backend.pte import with_cortex_m_kernels, write_pte
 from torch_ethos.backend.serialize import Serialized, ToolError, serialize
 from torch_ethos.backend.vela import largest_arena, vela_arguments
 from torch_ethos.boundary import Port, ports_of, with_ports
 from torch_ethos.capture.graph import Captured
+from torch_ethos.emulator.check import SelfCheck
 from torch_ethos.fallback import check_kernels, cpu_ops, refuse_conversions, refuse_cpu_ops
 from torch_ethos.interface import Interface, Stateful
 from torch_ethos.options import Options
@@ -26,7 +27,7 @@ from torch_ethos.report.layers import layers_of
 from torch_ethos.report.summary import Report
 from torch_ethos.runtime.reference import ReferenceDelegate
 from torch_ethos.samples import CallReader, Samples
-from torch_ethos.session import Session, internal_error, reproducer_folder
+from torch_ethos.session import Session, internal_error, save_reproducer
 from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.aten import torch_dtype
@@ -63,19 +64,22 @@ def assemble(module: ir.Module, job: Job, losses: Mapping[Source, float], sessio
     run = Stateful(Interpreter(body(main), references), list(initial_state(main).values()))
     check_kernels(main, run.fresh(), example)
 
-    session.announce("vela")
-    interface = with_ports(model_interface, inputs, outputs)
-    pte, delegates, memory = _within_budget(main, interface, serialized, _constant_methods(inputs, outputs), job)
-
     session.announce("measure accuracy")
+    checks = {name: SelfCheck(references[name], f, job.target) for name, f in zip(references, bodies, strict=True)}
+    watched = Interpreter(body(main), checks)
 
     def as_the_model(*tensors: Tensor) -> list[Tensor]:
         encoded = [*map(Port.encode, inputs, tensors), *tensors[len(inputs) :]]
-        results = run.function(*encoded)
+        results = watched(*encoded)
         return [*map(Port.decode, outputs, results), *results[len(outputs) :]]
 
     model = Stateful(job.captured.graph, list(job.captured.state.values()))
     comparison = Comparison(model_interface, job.reader, model, Stateful(as_the_model, run.initial))
+    accuracy = comparison.on_tensors((sample, None) for sample in job.samples.held_out or job.samples.kept[:4])
+
+    session.announce("vela")
+    interface, constants = with_ports(model_interface, inputs, outputs), _constant_methods(inputs, outputs)
+    pte, delegates, memory = _within_budget(main, interface, serialized, [*checks.values()], constants, job)
     report = Report(
         job.target,
         len(delegates),
@@ -83,7 +87,7 @@ def assemble(module: ir.Module, job: Job, losses: Mapping[Source, float], sessio
         max((delegate.sram for delegate in delegates), default=0),
         len(pte),
         cpu_ops(main),
-        comparison.on_tensors((sample, None) for sample in job.samples.held_out or job.samples.kept[:4]),
+        accuracy,
         bool(job.samples.held_out),
         options.accuracy_target,
         layers_of([step for delegate in delegates for step in delegate.operations], losses, job.target),
@@ -95,7 +99,12 @@ def assemble(module: ir.Module, job: Job, losses: Mapping[Source, float], sessio
 
 
 def _within_budget(
-    main: Any, interface: Interface, serialized: Sequence[Serialized], constants: dict[str, Any], job: Job
+    main: Any,
+    interface: Interface,
+    serialized: Sequence[Serialized],
+    checks: Sequence[SelfCheck],
+    constants: dict[str, Any],
+    job: Job,
 ) -> tuple[bytes, list[Delegate], budget.Memory]:
     options, target = job.options, job.target
     most_ram = most_flash = None
@@ -103,7 +112,7 @@ def _within_budget(
         empty, planned = write_pte(main, interface, [(bytes(16), {})] * len(serialized), constants)
         most_ram = options.sram_limit - planned if options.sram_limit else None
         most_flash = options.flash_limit - len(empty) - 512 if options.flash_limit else None
-    delegates = [_delegate(each, target, options.goal, most_ram, most_flash) for each in serialized]
+    delegates = [_delegate(*each, options.goal, most_ram, most_flash) for each in zip(serialized, checks, strict=True)]
     system = {"target": target.name, "system_config": target.system_config, "memory_mode": target.memory_mode}
     blobs = [(d.blob.pack(), system | {"cycles": d.cycles, "fast_scratch": d.fast_scratch}) for d in delegates]
     pte, planned = write_pte(main, interface, blobs, constants)
@@ -129,14 +138,18 @@ def _constant_methods(inputs: Sequence[Port], outputs: Sequence[Port]) -> dict[s
     return methods
 
 
-def _delegate(serialized: Serialized, target: Target, goal: str, *limits: int | None) -> Delegate:
+def _delegate(serialized: Serialized, check: SelfCheck, goal: str, *limits: int | None) -> Delegate:
+    target = check.target
     try:
-        return compile_delegate(serialized, target, goal, *limits)
+        return compile_delegate(serialized, target, goal, check.fault, *limits)
     except ToolError as error:
-        path = reproducer_folder() / "delegate.tosa"
-        path.write_bytes(serialized.tosa)
-        command = ["vela", *vela_arguments(target, largest_arena(target)), "--output-format=raw", path]
-        raise internal_error("Compiling a delegate", error, command) from None
+        what, arena = "Compiling a delegate", largest_arena(target)
+        if isinstance(error, WrongResult):
+            operator, source = check.culprit(arena := error.compiled.arena)
+            what = f"Vela compiles '{operator}' in {source} wrongly for {target.name}, so checking the delegate"
+        path = save_reproducer({"delegate.tosa": serialized.tosa}) / "delegate.tosa"
+        command = ["vela", *vela_arguments(target, arena), "--output-format=raw", path]
+        raise internal_error(what, error, command) from None
 
 
 def _reference(call: ops.Delegate, tosa: bytes) -> ReferenceDelegate:

@@ -40,6 +40,12 @@ class Search:
             self._try(self._next_limits(self._choice(goal, most_ram, most_flash), most_ram))
         return self._choice(goal, most_ram, most_flash)
 
+    def others(self, most_ram: int | None, most_flash: int | None) -> list[Compiled]:
+        """Every schedule, for when the best is wrong: first those within the limits, and the faster first."""
+        self._try([1, max(self.tried[largest_arena(self.target)].sram // 2, 1)])
+        fitting = self._fitting(most_ram, most_flash)
+        return sorted(self.tried.values(), key=lambda result: (result not in fitting, result.cycles))
+
     def _try(self, limits: Iterable[int]) -> None:
         limits = [limit for limit in dict.fromkeys(limits) if limit not in self.tried]
         self.tried.update(zip(limits, run_vela(self.tosa, self.target, limits), strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import prod
 
@@ -29,10 +30,24 @@ class Delegate:
     scratch_buffers: list[Buffer] = field(repr=False)  # the same, unless SRAM is only a cache
 
 
+class WrongResult(ToolError):
+    """Vela has compiled a program that does not compute what its TOSA says."""
+
+    def __init__(self, problem: str, compiled: Compiled) -> None:
+        super().__init__(problem)
+        self.compiled = compiled
+
+
 def compile_delegate(
-    serialized: Serialized, target: Target, goal: str, most_ram: int | None = None, most_flash: int | None = None
+    serialized: Serialized, target: Target, goal: str, fault: Callable[[Compiled], str | None], *limits: int | None
 ) -> Delegate:
-    compiled = Search(serialized.tosa, target).best(goal, most_ram, most_flash)
+    """`fault` says what is wrong with a result of Vela's, if anything. The limits are on RAM and on flash."""
+    search = Search(serialized.tosa, target)
+    compiled = best = search.best(goal, *limits)
+    if problem := fault(best):
+        right = (other for other in search.others(*limits) if other.blob != best.blob and not fault(other))
+        if (compiled := next(right, best)) is best:
+            raise WrongResult(problem, best)
     _check_ports(compiled, serialized)
     steps, blob = operations(compiled, serialized), compiled.blob
     sizes = compiled.cycles, compiled.sram, blob.size

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import pickle
+import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
-from torch_ethos.backend.serialize import ToolError
+from torch_ethos.backend.serialize import ToolError, memory_file
 from torch_ethos.blob import Blob, Port
 from torch_ethos.target import Target
 
@@ -40,6 +41,7 @@ softmax_int16_neg_exp_range=10.0
 class Compiled:
     blob: Blob
     arguments: list[str]  # with which the `vela` command gives the same commands
+    arena: int
     cycles: int
     sram: int
     fast_scratch: int
@@ -71,10 +73,10 @@ def run_vela(tosa: bytes, target: Target, arenas: Sequence[int]) -> list[Compile
     with ExitStack() as stack:
         children = []
         for arena in arenas:
-            request = stack.enter_context(tempfile.TemporaryFile())
+            request = stack.enter_context(memory_file())
             pickle.dump((f"Ethos{target.family.upper()}", tosa, system, _OPTIONS.format(arena=arena)), request)
             request.seek(0)
-            command = [sys.executable, "-P", str(_CHILD)]
+            command = [sys.executable, "-P", str(_CHILD), str(os.getpid())]
             children.append(stack.enter_context(subprocess.Popen(command, stdin=request, stdout=PIPE, stderr=PIPE)))
             stack.callback(children[-1].kill)
         return [_compiled(_answer(child), target, arena) for child, arena in zip(children, arenas, strict=True)]
@@ -85,11 +87,16 @@ def _answer(child: subprocess.Popen[bytes]) -> dict[str, Any]:
         output, complaints = child.communicate(timeout=TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise ToolError(f"Vela did not finish within {TIMEOUT_SECONDS} s") from None
+    if child.returncode == -signal.SIGKILL:
+        raise MemoryError("Vela was killed, most likely because this machine ran out of memory")
     if child.returncode:
-        how = f"crashed with signal {-child.returncode}" if child.returncode < 0 else "failed"
+        how = f"crashed ({signal.strsignal(-child.returncode)})" if child.returncode < 0 else "failed"
         said = [line for line in complaints.decode(errors="replace").splitlines() if line and not line[0].isspace()]
-        raise ToolError(f"Vela {how}: {' '.join(line for line in said[-4:] if 'Traceback' not in line)}")
-    return dict(pickle.loads(output))
+        raise ToolError(f"Vela {how}: {' '.join(line for line in said[-4:] if 'Traceback' not in line)}".rstrip(": "))
+    try:
+        return dict(pickle.loads(output))
+    except (EOFError, pickle.UnpicklingError):
+        raise ToolError("Vela ended without a result") from None
 
 
 def _compiled(answer: dict[str, Any], target: Target, arena: int) -> Compiled:
@@ -97,6 +104,7 @@ def _compiled(answer: dict[str, Any], target: Target, arena: int) -> Compiled:
     return Compiled(
         Blob(answer["commands"], answer["weights"], answer["scratch"], inputs, outputs),
         vela_arguments(target, arena),
+        arena,
         int(answer["cycles"]),
         sum(peak for name, peak in answer["peaks"].items() if name.lower() == "sram"),
         answer["fast_scratch"] if target.has_dedicated_sram else 0,

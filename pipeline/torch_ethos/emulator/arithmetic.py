@@ -49,8 +49,8 @@ def binary(mode: str, a: Any, b: Any, registers: Registers, ifm: FeatureMap, ofm
             return a << b
         require(ofm.fields.rounding == NATURAL, f"SHR in the rounding mode {ofm.fields.rounding}")
         return shifted(a, b, NATURAL)
-    if mode == "MUL":
-        return _output_scaled(a * b, registers, ifm, ofm)
+    if mode == "MUL":  # it saturates: the softmax of Vela's Python core relies on that when it doubles 2 ** 30
+        return _output_scaled(a * b, registers, ifm, ofm).clip(-1 << 31, (1 << 31) - 1)
     a, b = _operands_scaled(a, b, registers, ifm)
     return _output_scaled(a + b if mode == "ADD" else a - b, registers, ifm, ofm)
 

@@ -129,7 +129,7 @@ def elementwise(name: str, *operands: Value, to: str | None = None, **settings: 
 
 
 def multiply(a: Value, b: Value, shift: int = 0) -> Value:
-    """The product, divided by 2**shift and rounded. Without a shift it wraps."""
+    """The product, divided by 2**shift and rounded. It must fit in int32."""
     return emit("mul", a, b, const([shift], "i8"), dims=np.broadcast_shapes(shape(a), shape(b)), to="i32")
 
 

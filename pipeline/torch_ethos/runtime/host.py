@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -57,7 +57,9 @@ def _library() -> ctypes.CDLL:
 class HostRuntime:
     """A loaded `.pte`. It keeps the model's state between calls."""
 
-    def __init__(self, pte: bytes, compute: Compute) -> None:
+    def __init__(self, pte: bytes, compute: Compute, orders: Mapping[int, Sequence[int]] | None = None) -> None:
+        """`orders` says, by an input's position, in which order its axes lie in memory."""
+        self._orders = orders or {}
         with no_python_noise():
             import executorch.kernels.quantized  # noqa: F401
             from executorch.runtime import Runtime
@@ -72,6 +74,9 @@ class HostRuntime:
     def __call__(self, *inputs: Any) -> list[Any]:
         """The `.pte`'s own interface: inputs and outputs are flat lists."""
         plain = [as_tensor(x) if isinstance(x, Tensor | np.ndarray) else x for x in inputs]
+        for at, order in self._orders.items():
+            if at < len(plain) and isinstance(plain[at], Tensor):
+                plain[at] = plain[at].permute(tuple(order)).contiguous().permute(np.argsort(order).tolist())
         with _running:
             self._register()
             return list(self._checked(lambda: self._method.execute(plain)))

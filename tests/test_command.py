@@ -1,6 +1,7 @@
 """`torch-ethos compile`, and what a fresh process prints."""
 
 import io
+import json
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import torch_ethos
 from helpers import U85, draws
@@ -84,6 +86,21 @@ def test_arrays_are_matched_to_nested_and_keyword_inputs_by_name(command):
     assert Path("out/model.pte").read_bytes() == torch_ethos.compile(Difference(), calls).pte
 
 
+@pytest.mark.parametrize("flag", [["--normalize", "0.5:0.25"], ["--pixels", "input=0.5:0.25"]])
+def test_a_folder_of_images_calibrates_as_the_normalised_tensors_do(command, flag):
+    model, pixels = torch.nn.Conv2d(3, 4, 3), torch.randint(256, (3, 8, 8, 3), dtype=torch.uint8)
+    samples = [(x.movedim(-1, 0)[None] / 255 - 0.5) / 0.25 for x in pixels]
+    save_model(model, samples[0].contiguous())
+    Path("photos").mkdir()
+    for number, x in enumerate(pixels):
+        Image.fromarray(x.numpy()).save(f"photos/{number}.png")
+    assert command(*COMPILE, "--calibration", "photos", "--io", "integer", *flag) == (0, "")
+    report = json.loads(Path("out/report.json").read_text())
+    expected = torch_ethos.compile(model, samples, io="integer").outputs[0].scale
+    assert report["outputs"][0]["scale"] == pytest.approx(expected, rel=0.02)
+    assert report["inputs"][0]["dtype"] == ("uint8" if "--pixels" in flag else "int8")
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -92,7 +109,9 @@ def test_arrays_are_matched_to_nested_and_keyword_inputs_by_name(command):
         (lambda: Path("data.npz").unlink(), "No such file or directory: 'data.npz'"),
         (lambda: Path("data.npz").write_text(""), "no complete .npz file"),
         (lambda: Path("data.npz").write_bytes(Path("data.npz").read_bytes()[:-30]), "no complete .npz file"),
-        (lambda: Path("data.npz").write_bytes(npy(np.ones((8, 3, 4)))), "no complete .npz file"),
+        (lambda: Path("data.npz").write_bytes(npy(np.ones((8, 3, 4)))[:-8]), "no complete .npz file"),
+        (lambda: Path("model.pt2").write_bytes(Path("model.pt2").read_bytes()[:-30]), "no complete .pt2 file"),
+        (lambda: torch.save(torch.nn.ReLU(), "model.pt2"), "no complete .pt2 file"),
         (lambda: np.savez("data.npz", np.ones((8, 4, 3))), "[8, 4, 3], but input 'input' has [1, 3, 4]"),
         (lambda: np.savez("data.npz", np.ones((0, 3, 4))), "no calibration data"),
         (lambda: np.savez("data.npz", np.full((8, 3, 4), "a")), "not numbers"),

@@ -12,11 +12,13 @@ from torch import Tensor
 
 from torch_ethos.backend.delegates import Delegate
 from torch_ethos.boundary import Port
+from torch_ethos.deploy.sources import firmware_files
 from torch_ethos.errors import RunError
 from torch_ethos.files import write_all
 from torch_ethos.interface import Interface, Stateful
 from torch_ethos.report.accuracy import Evaluation
 from torch_ethos.report.comparison import Comparison
+from torch_ethos.report.page import report_files
 from torch_ethos.report.summary import CpuOp, Report
 from torch_ethos.runtime.host import HostRuntime
 from torch_ethos.runtime.reference import ReferenceDelegate
@@ -68,7 +70,10 @@ class Program:
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes `model.pte` and the files that go with it: all of them, or none."""
         files = {f"delegate_{index}.tosa": delegate.tosa for index, delegate in enumerate(self.delegates)}
-        write_all(Path(folder), {"model.pte": self.pte, **files})
+        files |= firmware_files(self.pte, self.example, self._run.fresh()(*self.example))
+        files |= report_files(self.report, self.delegates, self.inputs, self.outputs)
+        earlier = ["delegate_" + "[0-9]" * digits + ".tosa" for digits in range(1, 5)]
+        write_all(Path(folder), {"model.pte": self.pte, **files}, outdated=earlier)
 
     def __repr__(self) -> str:
         return f"<Program for {self.report.target.name}: {self.report.cycles:,} cycles, {len(self.pte):,} bytes>"

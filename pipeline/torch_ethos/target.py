@@ -5,11 +5,14 @@ from __future__ import annotations
 import configparser
 import io
 import json
+import re
+import textwrap
 from dataclasses import asdict, dataclass
+from difflib import get_close_matches
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch_ethos.errors import CompileError
 
@@ -30,13 +33,30 @@ _DEFAULT_SYSTEMS = {
 _STOCK_CONFIG = "Arm/vela.ini"
 _ATTRIBUTE = "npu.target"
 
+_MEMORIES = ("Sram", "Dram", "OnChipFlash", "OffChipFlash")
+_AREAS = ("const_mem_area", "arena_mem_area", "cache_mem_area")
+_COUNTS = ("ports_used", "burst_length", "read_latency", "write_latency", "max_reads", "max_writes")
+# What Vela reads: a choice of names, or a range of floats or of integers.
+_SETTINGS: dict[str, tuple[Any, ...]] = {
+    "core_clock": (1.0, 1e12),
+    **dict.fromkeys(("axi0_port", "axi1_port"), _MEMORIES),
+    **{f"{memory}_clock_scale": (1e-4, 1e3) for memory in _MEMORIES},
+    **{f"{memory}_{count}": (int(count == "burst_length"), 1 << 16) for memory in _MEMORIES for count in _COUNTS},
+    **dict.fromkeys(_AREAS, ("Axi0", "Axi1")),
+    "arena_cache_size": (0, 1 << 40),
+}
+
 
 class _Ini(configparser.ConfigParser):
     def __init__(self) -> None:
-        super().__init__(interpolation=None, inline_comment_prefixes=(";", "#"))
+        super().__init__(interpolation=None, strict=False)  # of two equal keys the last counts, as in Vela's core
 
     def optionxform(self, optionstr: str) -> str:
-        return optionstr  # Vela's core minds the case
+        return _spelled(optionstr, (*_SETTINGS, "inherit"))  # Vela's core minds the case
+
+
+def _spelled(word: str, names: tuple[str, ...]) -> str:
+    return next((name for name in names if name.lower() == word.lower()), word)
 
 
 @dataclass(frozen=True)
@@ -63,7 +83,26 @@ class Target:
         default_system, default_memory = _DEFAULT_SYSTEMS[name.split("-")[1]]
         system_config, system = _section(config, path, "System_Config", system_config, default_system)
         memory_mode, memory = _section(config, path, "Memory_Mode", memory_mode, default_memory)
-        return Target(name, system_config, memory_mode, _STOCK_CONFIG if stock else str(path.resolve()), system, memory)
+        where = _STOCK_CONFIG if stock else str(path.resolve())
+        target = Target(name, system_config, memory_mode, where, system, memory)
+        if fault := target._fault():
+            raise CompileError(f"in {path}, {system_config} with {memory_mode} {fault}")
+        return target
+
+    def _fault(self) -> str | None:
+        """Why the two sections make no system together."""
+        ports = [f"{self.memory[area].lower()}_port" for area in _AREAS if area in self.memory]
+        if missing := [key for key in ("core_clock", *_AREAS, *ports) if key not in self.system | self.memory]:
+            return f"does not set {missing[0]}"
+        for area, allowed in (("arena", ("Sram", "Dram")), ("cache", ("Sram",))):
+            if self.memory_of(area) not in allowed:
+                return f"puts the {area} in {self.memory_of(area)}, but it must be in {' or '.join(allowed)}"
+        for memory in map(self.system.get, ports):
+            if not any(key.startswith(f"{memory}_") for key in self.system):
+                return f"uses {memory}, but does not describe it; set {memory}_clock_scale"
+        if self.family == "u55" and int(self.memory.get("arena_cache_size", 0)) > 1 << 32:
+            return "has an arena_cache_size above the 4 GiB that Ethos-U55 can address"
+        return None
 
     @staticmethod
     def of(module: ir.Operation) -> Target:
@@ -107,8 +146,9 @@ class Target:
     def bytes_per_cycle(self, area: str) -> float:
         memory = self.memory_of(area)
         port_bytes = 8 if self.family == "u55" else 16
-        ports = int(self.system.get(f"{memory}_ports_used", 1))
-        in_flight = 1600 * ports / float(self.system.get(f"{memory}_read_latency", 1))  # about what Vela allows for
+        ports = int(self.system.get(f"{memory}_ports_used", 1)) or 1
+        latency = int(self.system.get(f"{memory}_read_latency", 1)) or 1
+        in_flight = 1600 * ports / latency  # about what Vela allows for
         return min(port_bytes * ports * float(self.system.get(f"{memory}_clock_scale", 1)), in_flight)
 
     def config_text(self) -> str:
@@ -123,9 +163,13 @@ class Target:
 def _read_config(path: Path) -> configparser.ConfigParser:
     config = _Ini()
     try:
-        config.read_string(path.read_text("utf-8-sig", errors="replace"), str(path))
+        content = path.read_bytes()
+        lines = io.StringIO(content.decode(json.detect_encoding(content), "replace"), newline=None)
+        # No value spans lines, so an indent means nothing.
+        config.read_file((re.split("[;#]", line)[0].strip() for line in lines), str(path))
     except (OSError, configparser.Error) as error:
-        raise CompileError(f"cannot read the Vela configuration {path}: {error}") from None
+        reason = textwrap.shorten(str(error), 300 + len(str(path)))
+        raise CompileError(f"cannot read the Vela configuration {path}: {reason}") from None
     return config
 
 
@@ -141,7 +185,28 @@ def _section(
     while True:
         settings = dict(config[chain[-1]]) | settings
         if (parent := settings.pop("inherit", None)) is None:
-            return name, settings
+            return name, _checked(settings, f"in {path}, [{chain[0]}]")
         if parent in chain or parent not in config:
             raise CompileError(f"in {path}, [{chain[-1]}] inherits from [{parent}], which is missing or circular")
         chain.append(parent)
+
+
+def _checked(settings: dict[str, str], where: str) -> dict[str, str]:
+    """Vela's core would read `1,5` as 1 and pass over a misspelt key. Keys for other tools are dropped."""
+    checked = {}
+    for key, text in settings.items():
+        if not (allowed := _SETTINGS.get(key)):
+            if meant := get_close_matches(key, [*_SETTINGS, "inherit"], 1, 0.85):
+                raise CompileError(f"{where} has the unknown key {key}; did you mean {meant[0]}?")
+        elif isinstance(allowed[0], str):
+            checked[key] = _spelled(text, allowed)
+            if checked[key] not in allowed:
+                raise CompileError(f"{where} has {key}={text}; choose one of: {', '.join(allowed)}")
+        else:
+            (least, most), is_whole = allowed, isinstance(allowed[0], int)
+            is_number = re.fullmatch(r"\d+" if is_whole else r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text, re.ASCII)
+            if not (is_number and least <= float(text) <= most):
+                kind = "a whole number" if is_whole else "a number"
+                raise CompileError(f"{where} has {key}={text}; give {kind} from {least} to {most}, with no unit")
+            checked[key] = text
+    return checked

@@ -35,8 +35,9 @@ def lower_int_div(op: ops.IntDiv, target: Target) -> Value:
         quotient = _guarded_intdiv(a, b) if _may_be_undefined(op) else a.binary("intdiv", b)
         is_final = is_natural or not wants_floor
     elif is_natural and divisor and high + divisor < 2**28:
-        shift = 30 + divisor.bit_length()  # rounding (a + 1/2) / b - 1/2 floors, with a margin of 1 / 2b
-        quotient, is_final = (a * 2 + (1 - divisor)).scaled(2 ** (shift - 1) // divisor, shift), True
+        places = (divisor - 1).bit_length()  # with these, neighbouring fractions lie at least 1 apart
+        fraction = a.scaled(round(2 ** (30 + places) / divisor), 30)  # off by at most 1/8 before it rounds
+        quotient, is_final = (fraction - (1 << places >> 1)).rounded_shift(places), True
     elif is_constant(op.b):
         quotient, is_final = _by_constant(a, stored(op.b).astype(np.int64), times), False
     else:

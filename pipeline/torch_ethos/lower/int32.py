@@ -68,7 +68,9 @@ class Int32:
         return self.binary("arithmetic_right_shift", amount, round=True)
 
     def scaled(self, factor: Any, shift: int) -> Int32:
-        """The 64-bit product over 2**shift, rounded."""
+        """The 64-bit product over 2**shift, rounded. Beyond 31 places it rounds twice, as Vela would unasked."""
+        if shift > 31:
+            return self.scaled(factor, 31).rounded_shift(shift - 31)
         return Int32(tosa.multiply(self.value, self.lift(factor).value, shift))
 
     def at_least(self, other: Any) -> Int32:

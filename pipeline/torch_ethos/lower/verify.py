@@ -39,6 +39,8 @@ def _general(op: Any) -> Iterator[str]:
         yield f"a tensor needs at most {tosa.MAX_RANK} axes, each of a fixed size above 0"
     if tosa.is_a(op, "rescale") and not MIN_SHIFT <= stored(op.operands[2]).min() <= stored(op.operands[2]).max() <= 62:
         yield f"a shift must be from {MIN_SHIFT} to {MAX_SHIFT}"
+    if tosa.is_a(op, "mul") and stored(op.operands[2]).max() > 31:
+        yield "Vela rounds a product twice if it is shifted by more than 31"
     is_accumulator = element(op.result) == "i48" and not tosa.is_a(op, "const")
     if is_accumulator and not all(tosa.is_a(user, "rescale") for user in users(op.result)):
         yield "an int48 result must go straight into a RESCALE"

@@ -75,7 +75,11 @@ def _port(port: Port) -> dict[str, Any]:
 
 
 def _delegate(delegate: Delegate) -> dict[str, Any]:
-    """A moment is a place in the schedule, which the steps of a cascade share."""
+    """A moment is a place in the schedule, which the steps of a cascade share. It lasts two of Vela's ticks."""
+
+    def in_use(time: int) -> int:
+        return sum(buffer.size for buffer in delegate.buffers if buffer.start <= time <= buffer.end)
+
     sources: dict[int, dict[Any, None]] = {}
     for step in delegate.operations:
         sources.setdefault(step.time, {})[step.source] = None
@@ -85,7 +89,7 @@ def _delegate(delegate: Delegate) -> dict[str, Any]:
         "vela_args": delegate.vela_args,
         "moments": [
             {
-                "sram": sum(buffer.size for buffer in delegate.buffers if buffer.start <= time <= buffer.end),
+                "sram": max(in_use(time), in_use(time + 1)),
                 "sources": [asdict(source) for source in sources[time]],
             }
             for time in sorted(sources)

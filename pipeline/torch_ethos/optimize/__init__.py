@@ -103,7 +103,7 @@ class SinkReshapes(Pass):
     """Lets operators work in the shape that their input already has: Vela copies a shared tensor to reshape it."""
 
     def run(self, module: ir.Operation) -> None:
-        reshapes.rules.apply(module)
+        reshapes.rules.apply(module, {})
 
 
 @dataclass

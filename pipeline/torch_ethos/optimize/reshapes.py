@@ -13,6 +13,7 @@ from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Ints, Value, rank, shape
 
 rules = Rules()
+_MOST_MOVES = 8
 
 
 def matching_axis(old: Ints, axis: int, new: Ints, *amounts: int) -> tuple[int, list[int]] | None:
@@ -112,7 +113,12 @@ def _after_reshape(op: Any) -> list[Any]:
 
 
 @rules
-def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Concat | ops.Conv | ops.Pad) -> Value | None:
+def adopt_the_shape_of_the_input(
+    op: ops.Elementwise | ops.AlongAxis | ops.Concat | ops.Conv | ops.Pad, moves: dict[Value, int]
+) -> Value | None:
+    """`moves` counts each operator's changes of shape: the readers of one tensor can follow one another in a circle."""
+    if moves.get(op.result, 0) >= _MOST_MOVES:
+        return None
     operands = [x for x in op.operands if not isinstance(op, ops.Elementwise) or shape(x) == shape(op.result)]
     if is_edge(op):
         return None
@@ -128,6 +134,7 @@ def adopt_the_shape_of_the_input(op: ops.Elementwise | ops.AlongAxis | ops.Conca
             return None
         result = in_shape(op, old, new) if new else None
         if result is not None and (_is_one_image(shape(result)) or rank(result) < rank(op.result)):
+            moves[result] = moves.pop(op.result, 0) + 1
             return build.reshape(result, shape(op.result))
     return None
 

@@ -67,4 +67,8 @@ def check_exact(forms, strategy, target, on_npu=True):
     for sample in samples:
         assert_identical(program(*sample), model(*sample))
     assert_identical(dict(zip(forms, program.in_runtime()(*samples[-1]), strict=True)), model(*samples[-1]))
+    if "u85" not in target:
+        for sample in samples[-3:]:
+            emulated = torch_ethos.emulate(program.pte, *sample)
+            assert_identical(dict(zip(forms, emulated, strict=True)), model(*sample))
     return program

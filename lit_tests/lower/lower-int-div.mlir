@@ -32,8 +32,8 @@ func.func @floor_corrects_the_quotient(%a: !t) -> !t {
 
 // CHECK-LABEL: @a_natural_dividend_needs_no_correction
 // U85:        %[[Y:.*]] = tosa.intdiv
-// U55:        tosa.add
-// U55:        %[[Y:.*]] = tosa.mul
+// U55:        tosa.mul
+// U55:        %[[Y:.*]] = tosa.arithmetic_right_shift
 // CHECK-NEXT: return %[[Y]]
 func.func @a_natural_dividend_needs_no_correction(%x: tensor<4xui8>) -> !t {
   %a = "npu.cast"(%x) : (tensor<4xui8>) -> !t

@@ -6,6 +6,7 @@ type's own limits between the two, which changes no value and which nothing is f
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import has_one_user, producer, stored, users
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Value, element, limits
+from torch_ethos_dialect.types import Value, element, limits, shape
 
 rules = Rules()
+_REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum", "reduce_any", "reduce_all")
 
 
 def _number(value: Value) -> int:
@@ -62,6 +64,15 @@ def _input_index(op: Any) -> int:
     return int(tosa.is_a(op, "matmul"))
 
 
+def _is_reshaped_to_reduce(op: Any) -> bool:
+    """The NPU sums along C, and pools along H or W. It has no batches."""
+    if not tosa.is_a(op, *_REDUCTIONS):
+        return False
+    dims = shape(op.operands[0])
+    from_the_end = len(dims) - op.attributes["axis"].value
+    return not tosa.is_a(op, "reduce_sum") and (from_the_end not in (2, 3) or prod(dims[:-3]) > 1)
+
+
 def fault_at(op: Any, target: Target) -> str | None:
     """What Vela would get wrong between `op` and the operator that makes its input."""
     if tosa.is_a(op, "transpose", "matmul"):
@@ -73,6 +84,11 @@ def fault_at(op: Any, target: Target) -> str | None:
         source = producer(_unreshaped(op.operands[0]))
         if tosa.is_a(source, "pad") and _number(source.operands[2]) == 0 != _number(op.operands[3]):
             return "Vela takes PAD with the value 0 for the convolution's own padding, which is its zero point"
+    is_cut = tosa.is_a(op, "rescale", *_REDUCTIONS) and tosa.is_a(producer(_unreshaped(op.operands[0])), "slice")
+    if is_cut and tosa.is_a(op, "rescale") and op.attributes["input_unsigned"].value:
+        return "Vela forgets a SLICE before a RESCALE of unsigned numbers"
+    if is_cut and _is_reshaped_to_reduce(op):
+        return "Vela forgets a SLICE before a reduction that it must reshape"
     if not tosa.is_a(op, "rescale") or element(op.operands[0]) not in ("i8", "i16") or _goes_into_its_reader(op):
         return None
     source, is_unit = _fusable_source(op.operands[0]), bool((_factor(op) == 1).all())

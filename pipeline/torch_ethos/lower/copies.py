@@ -8,9 +8,9 @@ from torch_mlir import ir
 
 from torch_ethos.lower import tosa
 from torch_ethos.target import Target
-from torch_ethos_dialect.graph import has_one_user, producer
+from torch_ethos_dialect.graph import has_one_user, producer, users
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Value, size
+from torch_ethos_dialect.types import Value, element, shape, size
 
 rules = Rules()
 
@@ -38,4 +38,20 @@ def copy_by_element(op: ir.OpView, target: Target) -> Value | None:
     clone = op.clone()
     for index, copy in copies.items():
         clone.operands[index] = copy
+    return clone.result
+
+
+@rules
+def keep_a_narrowing_layer_in_its_cascade(op: ir.OpView, target: Target) -> Value | None:
+    """Ethos-U85 would chain a residual addition onto the layer, which Vela then cannot run in stripes."""
+    if not target.is_u85 or not tosa.is_a(op, "rescale") or element(op.result) != "i32":
+        return None
+    narrow = producer(op.operands[0])
+    layer = producer(narrow.operands[0]) if tosa.is_a(narrow, "rescale") else None
+    if not tosa.is_a(layer, "conv2d") or not all(tosa.is_a(user, "add") for user in users(op.result)):
+        return None
+    if size(layer.operands[0]) < max(2**18, 3 * size(op.result)) or shape(op.result)[1] < 8:
+        return None
+    copy, clone = tosa.copy(op.operands[0]), op.clone()
+    clone.operands[0] = copy
     return clone.result

@@ -12,7 +12,7 @@ from torch_ethos.optimize.affine import Affine
 from torch_ethos.optimize.legalize import fold_into_channels
 from torch_ethos.target import Target
 from torch_ethos_dialect import build, ops
-from torch_ethos_dialect.graph import array, has_one_user, producer
+from torch_ethos_dialect.graph import array, has_one_user, is_constant, producer
 from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Value, shape, size
 
@@ -104,8 +104,12 @@ def expand_a_few_channels_at_a_time(op: ops.Conv) -> Value | None:
     if not isinstance(first, ops.Conv) or shape(first.result) != shape(op.x) or first.groups * op.groups > 1:
         return None
     channels = shape(op.x)[3]
-    parts = min(size(op.x) // max(size(first.x), size(op.result), _LARGE // 4), 4)
-    if parts < 3 or not all(has_one_user(x) for x in (op.x, activation.result, activation.x, first.result)):
+    parts = min(size(op.x) // max(size(first.x), size(op.result)), 4)
+    if (
+        parts < 3
+        or size(op.x) <= _LARGE // 2
+        or not all(has_one_user(x) for x in (op.x, activation.result, activation.x, first.result))
+    ):
         return None
     results = []
     for start in range(0, channels, step := ceil(channels / parts / 16) * 16):
@@ -139,3 +143,19 @@ def search_along_the_last_axis(op: ops.ArgMax, target: Target) -> Value | None:
         return None
     rows = build.move_axis(build.around(op.x, op.axis), 1, 2)
     return build.reshape(op.like(rows, axis=2), shape(op.result))
+
+
+@rules
+def scale_a_shortcut_last(op: ops.Add) -> Value | None:
+    """Vela computes the last operand first, and a shortcut's scaled copy would then wait beside its original."""
+    return (
+        op.like(op.b, op.a)
+        if _is_a_scaled_copy(op.b) and not _is_a_scaled_copy(op.a) and not is_constant(op.a)
+        else None
+    )
+
+
+def _is_a_scaled_copy(x: Value) -> bool:
+    if not has_one_user(x) or (affine := Affine.of(producer(build.unreshaped(x)))) is None:
+        return False
+    return not has_one_user(build.unreshaped(affine.x)) or not has_one_user(affine.x) or _is_a_scaled_copy(affine.x)

@@ -45,7 +45,7 @@ class Mixed(nn.Module):
 @pytest.fixture(scope="module")
 def mixed():
     torch.manual_seed(0)
-    return torch_ethos.compile(Mixed(), [(2, torch.randn(1, 200)) for _ in range(4)], target="ethos-u65-256")
+    return torch_ethos.compile(Mixed(), [(2, torch.randn(1, 200)) for _ in range(4)], target="ethos-u85-256")
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +134,6 @@ def test_c_sees_the_same_bytes_and_names_and_notices_a_wrong_output(mixed, saved
     run("gcc", "-std=c99", "-I", saved, tmp_path / "main.c", *saved.glob("*.c"), "-o", tmp_path / "main")
     assert "*/" in mixed.outputs[0].name
     assert subprocess.check_output(tmp_path / "main") == f"01101 0 {mixed.outputs[0].name}".encode() + mixed.pte
-    assert sizes(saved)["FAST_SCRATCH"] == max(delegate.fast_scratch for delegate in mixed.delegates)
 
 
 def test_any_text_survives_as_a_c_string(tmp_path):
@@ -158,3 +157,12 @@ def test_cmake_names_a_missing_argument(tmp_path):
     package = run("torch-ethos", "cmake-dir").stdout.strip()
     result = run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-Dtorch_ethos_DIR={package}", check=False)
     assert result.returncode and "needs CALIBRATION" in result.stderr
+
+
+def test_the_header_gives_the_fast_scratch_of_a_dedicated_sram(tmp_path):
+    model = nn.Sequential(nn.Conv2d(8, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.ReLU(), nn.Conv2d(32, 8, 3))
+    program = torch_ethos.compile(
+        model.eval(), [torch.randn(1, 8, 24, 24)], target="ethos-u65-256", memory_mode="Dedicated_Sram"
+    )
+    program.save(tmp_path)
+    assert sizes(tmp_path)["FAST_SCRATCH"] == program.delegates[0].fast_scratch > 0

@@ -1,0 +1,1 @@
+"""Random models, checked at every stage of the compiler. `scripts/fuzz` runs them."""

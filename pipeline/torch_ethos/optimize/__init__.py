@@ -53,7 +53,9 @@ class ChooseLayout(Pass):
     def run(self, module: ir.Operation) -> None:
         rules = Rules(views.rules, simplify.rules)
         rules.apply(module)
-        while any([layout.reorder_regions(body(function)) for function in functions(module)]):  # noqa: C419
+        for _ in range(layout.MOST_ROUNDS):
+            if not any([layout.reorder_regions(body(function)) for function in functions(module)]):  # noqa: C419
+                break
             rules.apply(module)
 
 

@@ -19,6 +19,7 @@ from torch_ethos_dialect.rewrite import building_before, erase_unused
 from torch_ethos_dialect.types import Ints, Value, element, rank, shape, size
 
 _ANY_ORDER = ops.Elementwise | ops.Concat | ops.Pad | ops.Reduce | ops.ArgMax | ops.Reverse | ops.Broadcast
+MOST_ROUNDS = 16  # a few settle a network, but a region and the rules can undo each other's work forever
 _EARLY = 1.01  # of two equal transposes prefer the later, which leaves operators next to what they fuse with
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -26,16 +25,17 @@ from torch_ethos.capture.sources import module_names
 from torch_ethos.convert.registry import conversions
 from torch_ethos.errors import CompileError
 from torch_ethos.formats import formats_as_text
+from torch_ethos.isolation import float32_by_default, isolated, mode_of
+from torch_ethos.limits import Tally, check_graph, check_weights
 from torch_ethos.options import Options
 from torch_ethos.program import Program
 from torch_ethos.progress import progress_bar
-from torch_ethos.quiet import no_python_noise
 from torch_ethos.samples import CallReader, Samples, first_call
 from torch_ethos.session import Session
 from torch_ethos.target import DEFAULT_ACCELERATOR, Target
 from torch_ethos_dialect.base import new_context
+from torch_ethos_dialect.passes import Step
 
-_one_at_a_time = threading.RLock()  # torch.export keeps global state
 _DOUBTFUL_DB, _WORTH_INT16_DB = 20, 3
 
 
@@ -58,6 +58,7 @@ def compile(
     inputs: Mapping[str | int, Any] | None = None,
     outputs: Mapping[str | int, Any] | None = None,
     edge_kernels: str = "portable",
+    passes: Mapping[str, Step | Sequence[Step]] | None = None,
     dump_dir: str | PathLike[str] | None = None,
 ) -> Program:
     """Compiles `model` for an Ethos-U NPU. `docs/api.md` describes the options.
@@ -70,14 +71,18 @@ def compile(
     limits = parse_size(sram_limit, "sram_limit"), parse_size(flash_limit, "flash_limit")
     edges = io, inputs or {}, outputs or {}, edge_kernels
     options = Options(precision, accuracy_target, overrides or {}, optimize, require_npu, *limits, *edges)
+    options = replace(options, passes=pipeline.checked(passes or {}))
+    check_weights(model)
     reader = CallReader(model)
-    example, calibration = first_call(calibration, reader)
 
-    with _one_at_a_time, no_python_noise(), progress_bar(len(pipeline.passes()) + 3) as announce:
+    with isolated(), progress_bar(len(pipeline.passes(added=options.passes)) + 3) as announce:
         announce("capture")
-        exported = model if isinstance(model, ExportedProgram) else export(model, *example)
-        options.check_overrides(module_names(exported.graph))
-        captured = flatten(decompose(exported, whole=conversions()))
+        example, calibration = first_call(calibration, reader)
+        with mode_of(model):
+            exported = model if isinstance(model, ExportedProgram) else export(model, *example, Tally())
+            check_graph(exported)
+            options.check_overrides(module_names(exported.graph))
+            captured = flatten(decompose(exported, whole=conversions()))
         job = Job(captured, reader, Samples.read(calibration, reader, captured.interface), system, options)
         dumps = Path(dump_dir) if dump_dir else None
         program = _build(job, announce, dumps)
@@ -100,10 +105,12 @@ def _build(job: Job, announce: Callable[[str], None], dump_dir: Path | None) -> 
     quantize = job.options.quantize_pass()
     quantize.samples = job.samples.mapped(partial(in_formats, inputs))
     session = Session(quantize.samples, announce, dump_dir)
-    with new_context(), ir.Location.unknown():
+    with float32_by_default(job.captured.graph), new_context(), ir.Location.unknown():
         module = import_graph(job.captured)
         job.target.attach(module.operation)
-        session.run(module, pipeline.passes(quantize, formats_as_text(inputs), formats_as_text(outputs)))
+        added = job.options.passes
+        steps = pipeline.passes(quantize, formats_as_text(inputs), formats_as_text(outputs), added)
+        session.run(module, steps, [step for group in added.values() for step in group])
         return assemble(module, job, quantize.losses, session)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import tempfile
@@ -10,8 +11,32 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
+def check_writable(folder: Path) -> None:
+    """Raises now what `write_all` would raise after the work. It leaves nothing behind."""
+    with _naming(folder):
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"\0")
+
+
+@contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    """A failed write names no file, or a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        named = type(error)(f"cannot write to {folder}: {error.strerror or error}")
+        named.errno = error.errno
+        raise named from None
+
+
 def write_all(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> None:
     """Other files in the folder stay, but for those that match a pattern in `outdated`."""
+    with _naming(folder):
+        _write_all(folder, files, outdated)
+
+
+def _write_all(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str]) -> None:
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -43,7 +68,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _swap(folder: Path, new: Path, old: Path, names: set[str]) -> None:
     if blocked := [name for name in names if (folder / name).is_dir()]:
-        raise IsADirectoryError(21, "Is a directory", str(folder / blocked[0]))
+        raise IsADirectoryError(errno.EISDIR, f"{blocked[0]} is a directory")
     coming = set(os.listdir(new))
     try:
         for name in names:

@@ -15,6 +15,7 @@ from torch_ethos.formats import Format
 from torch_ethos.interface import Interface
 from torch_ethos.quantize import Quantize
 from torch_ethos_dialect.graph import Source
+from torch_ethos_dialect.passes import Step
 
 _CHOICES = {"optimize": GOALS, "io": ("model", "integer"), "edge_kernels": ("portable", "cortex_m")}
 
@@ -32,6 +33,7 @@ class Options:
     inputs: Mapping[str | int, Any] = field(default_factory=dict)
     outputs: Mapping[str | int, Any] = field(default_factory=dict)
     edge_kernels: str = "portable"
+    passes: Mapping[str, list[Step]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

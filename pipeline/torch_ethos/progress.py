@@ -14,6 +14,13 @@ def progress_bar(steps: int) -> Iterator[Callable[[str], None]]:
     """Gives a function to call with each step's name as it starts."""
     console = Console(stderr=True)
     columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,  # the user's prints stay where they were going
+        redirect_stderr=False,
+        disable=not console.is_terminal,
+    ) as bar:
         task = bar.add_task("", total=steps)
         yield lambda name: bar.update(task, description=name, advance=1)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
+import signal
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from torch_ethos.backend.pte import to_executorch
-from torch_ethos.quiet import no_native_output
+from torch_ethos.backend.vela_child import leave_nothing_behind
 
 _PATIENCE_SECONDS = 600
 
@@ -43,27 +43,37 @@ def kernel_fault(trials: Sequence[Trial]) -> str | None:
         return "ExecuTorch has no CPU kernel for it"
     expected = module(*operands)
 
-    def attempt() -> None:
-        torch.set_num_threads(1)  # the parent's threads are not here
-        status = 1
+    def attempt() -> int:
+        program = Runtime.get().load_program(pte)
+        actual = program.load_method("forward").execute(tree_leaves(operands))
+        return 0 if all(map(_agree, expected, actual)) else 2
+
+    status = _in_a_child(attempt)
+    if status == 2:
+        return "ExecuTorch's CPU kernel gives other results than PyTorch"
+    return "ExecuTorch has no CPU kernel for it with these types and settings" if status else None
+
+
+def _in_a_child(attempt: Callable[[], int]) -> int:
+    """A kernel may abort its process. `multiprocessing` would refuse to start one from a pool's worker."""
+    parent, status = os.getpid(), 1
+    if not (child := os.fork()):
         try:
-            with no_native_output():
-                program = Runtime.get().load_program(pte)
-                actual = program.load_method("forward").execute(tree_leaves(operands))
-            status = 0 if all(map(_agree, expected, actual)) else 2
+            leave_nothing_behind(parent)
+            for number in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(_PATIENCE_SECONDS)
+            torch.set_num_threads(1)  # the parent's threads are not here
+            status = attempt()
         finally:
             os._exit(status)
-
-    child = multiprocessing.get_context("fork").Process(target=attempt)  # a kernel may abort its process
-    child.start()
     try:
-        child.join(_PATIENCE_SECONDS)
+        os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
     finally:
-        child.kill()
-        child.join()
-    if child.exitcode == 2:
-        return "ExecuTorch's CPU kernel gives other results than PyTorch"
-    return "ExecuTorch has no CPU kernel for it with these types and settings" if child.exitcode else None
+        os.kill(child, signal.SIGKILL)
+        status = os.waitpid(child, 0)[1]
+    return os.waitstatus_to_exitcode(status)
 
 
 def _agree(expected: Tensor, actual: Tensor) -> bool:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import io
+import os
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from importlib.metadata import distribution
-from pathlib import Path
+from typing import BinaryIO
 
 from torch_mlir import ir
 
+from torch_ethos.errors import InternalError
 from torch_ethos_dialect.graph import Source, body, terminator
 from torch_ethos_dialect.passes import run_passes
 from torch_ethos_dialect.types import shape, size
@@ -20,7 +22,7 @@ _VALIDATION = [
 ]
 
 
-class ToolError(Exception):
+class ToolError(InternalError):
     """A tool that the compiler drives has failed."""
 
 
@@ -32,6 +34,11 @@ class Serialized:
     outputs: list[tuple[int, int]]
 
 
+def memory_file() -> BinaryIO:
+    """A file to share with a child process. It needs no disk, and nothing is left of it however the process ends."""
+    return open(os.memfd_create("torch-ethos"), "w+b")
+
+
 def serialize(function: ir.OpView) -> Serialized:
     module = ir.Module.create()
     copy = function.clone(ir.InsertionPoint(module.body))
@@ -39,17 +46,16 @@ def serialize(function: ir.OpView) -> Serialized:
     _share_parameters(body(copy))
     operators = [(op.operation.name, Source.at(op.location)) for op in list(body(copy))[:-1]]
     run_passes(module, [*_VALIDATION, "strip-debuginfo"])  # the file must not depend on where the model's source lies
-    with tempfile.TemporaryDirectory(prefix="torch-ethos-") as folder:
-        source, result = Path(folder, "delegate.mlirbc"), Path(folder, "delegate.tosa")
-        with source.open("wb") as file:
-            module.operation.write_bytecode(file)
+    module.operation.write_bytecode(source := io.BytesIO())
+    with memory_file() as result:  # its stdout has warnings mixed in
         tool = str(distribution("tosa-tools").locate_file("tosa_tools/bin/tosa-translate"))
-        done = subprocess.run([tool, "--serialize", source, "-o", result], capture_output=True, text=True, check=False)
+        command = [tool, "--serialize", "-o", f"/dev/fd/{result.fileno()}"]
+        done = subprocess.run(command, input=source.getvalue(), capture_output=True, pass_fds=[result.fileno()])
         if done.returncode:
-            raise ToolError(f"tosa-translate failed: {done.stderr.strip()[:2000]}")
+            raise ToolError(f"tosa-translate failed: {done.stderr.decode(errors='replace').strip()[:2000]}")
         sides = body(function).arguments, terminator(body(function)).operands
         inputs, outputs = ([(size(x), x.type.element_type.width // 8) for x in side] for side in sides)
-        return Serialized(result.read_bytes(), operators, inputs, outputs)
+        return Serialized(result.read(), operators, inputs, outputs)
 
 
 def _share_parameters(block: ir.Block) -> None:

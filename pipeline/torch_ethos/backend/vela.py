@@ -78,6 +78,7 @@ def run_vela(tosa: bytes, target: Target, arenas: Sequence[int]) -> list[Compile
             request.seek(0)
             command = [sys.executable, "-P", str(_CHILD), str(os.getpid())]
             children.append(stack.enter_context(subprocess.Popen(command, stdin=request, stdout=PIPE, stderr=PIPE)))
+            stack.callback(children[-1].wait)  # Popen itself does not, after an interrupt
             stack.callback(children[-1].kill)
         return [_compiled(_answer(child), target, arena) for child, arena in zip(children, arenas, strict=True)]
 

@@ -3,10 +3,15 @@
 It is a script, run in a process of its own, because Vela can crash, holds the GIL and prints.
 """
 
+import ctypes
 import os
 import pickle
+import resource
+import signal
 import sys
 from typing import Any
+
+_PR_SET_PDEATHSIG = 1
 
 
 def compile_tosa(architecture: str, tosa: bytes, system: str, options: str) -> dict[str, Any]:
@@ -27,7 +32,16 @@ def compile_tosa(architecture: str, tosa: bytes, system: str, options: str) -> d
     }
 
 
+def leave_nothing_behind(parent: int) -> None:
+    """No core file, and no process once the parent is gone, however that ends."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
 if __name__ == "__main__":
+    leave_nothing_behind(int(sys.argv[1]))
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     with answer:

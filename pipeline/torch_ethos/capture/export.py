@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -55,8 +55,10 @@ def _explained() -> Iterator[None]:
         ) from error
 
 
-def export(model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ExportedProgram:
-    with _in_eval_mode(model), _without_fused_attention(), _explained():
+def export(
+    model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], watcher: AbstractContextManager[Any]
+) -> ExportedProgram:
+    with _in_eval_mode(model), _without_fused_attention(), _explained(), watcher:
         return torch.export.export(model, args, kwargs)
 
 

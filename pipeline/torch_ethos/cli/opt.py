@@ -140,12 +140,8 @@ def _parts(data: bytes, split: bool) -> list[str | bytes]:
 
 def run(arguments: Sequence[str]) -> int:
     options, steps = _parse_arguments(arguments)
-    with new_context():
-        for step in (step for step in steps if isinstance(step, str)):
-            try:
-                PassManager("builtin.module").add(step)
-            except ValueError:
-                raise CompileError(f"{step!r} is no pass, or has bad options; --help lists the passes") from None
+    for step in (step for step in steps if isinstance(step, str)):
+        pipeline.check_known(step)
     data = sys.stdin.buffer.read() if options.input == "-" else Path(options.input).read_bytes()
     if steps and b"dense_resource<__elided__>" in data:
         raise CompileError("this IR was printed without its large constants, which the passes need")

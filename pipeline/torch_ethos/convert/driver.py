@@ -106,6 +106,11 @@ def _call(operator: Any, operands: list[Any], results: list[Value]) -> list[Any]
         kept = ops.Aten.with_types(inputs, [tensor_type(*kind) for kind in types], call=text)
         keep_on_cpu(kept, str(refusal))
         return list(kept.results)
+    except Exception as error:
+        if not (conversion := conversion_for(operator)) or conversion.rule.__module__.startswith("torch_ethos."):
+            raise
+        message = f"your rule for {operator} failed: {type(error).__name__}: {error}"
+        raise OpError(message, results[0].location) from error
 
 
 _SHAPE_ONLY = ("aten.full_like", "aten.zeros_like", "aten.ones_like", "aten.new_", "aten.fill.Scalar")

@@ -1,5 +1,8 @@
 """Calibration data, precision, and the measure of accuracy."""
 
+import os
+import subprocess
+import sys
 import weakref
 
 import pytest
@@ -115,3 +118,33 @@ def test_the_summary_says_when_the_target_is_missed():
     assert "Warning" not in str(met)
     assert "below the target of 100 dB" in str(missed)
     assert "Loses most" in str(missed)
+
+
+def test_quiet_channels_keep_their_accuracy_in_int8():
+    first, second = nn.Conv2d(4, 8, 1), nn.Conv2d(8, 8, 3, groups=8)
+    gains = torch.logspace(0, -1.7, 8)
+    with torch.no_grad():
+        first.weight *= gains[:, None, None, None]
+        first.bias *= gains
+        second.weight /= gains[:, None, None, None]
+    # With one scale for all channels, the quietest would have five levels.
+    check(nn.Sequential(first, nn.ReLU(), second), draws((1, 4, 24, 24)), min_db=33, precision="int8")
+
+
+def test_a_large_offset_in_the_keys_costs_nothing():
+    query, key = nn.Linear(8, 8), nn.Linear(8, 8)
+    nn.init.constant_(key.bias, 300)
+    model = Net(lambda x, q, k: nn.functional.scaled_dot_product_attention(q(x), k(x), x), query, key)
+    check(model, draws((1, 12, 8)), min_db=28, precision="int8")
+
+
+def test_the_file_is_the_same_in_another_process():
+    script = """
+import hashlib, torch, torch_ethos
+torch.manual_seed(0)
+layers = torch.nn.Conv1d(4, 24, 3), torch.nn.ReLU(), torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+print(hashlib.sha256(torch_ethos.compile(torch.nn.Sequential(*layers), list(torch.randn(16, 1, 4, 18))).pte).hexdigest())
+"""
+    settings = [{"PYTHONHASHSEED": str(n), "OMP_NUM_THREADS": str(n)} for n in (1, 2)]
+    digests = {subprocess.check_output([sys.executable, "-c", script], env=os.environ | each) for each in settings}
+    assert len(digests) == 1

@@ -20,3 +20,11 @@ func.func @a_softmax_needs_its_whole_axis(%a: !x) -> !y {
   %y = "npu.slice"(%0) {axis = 1, start = 1, stop = 3} : (!x) -> !y
   return %y : !y
 }
+
+// CHECK-LABEL: @one_head_at_a_time
+// CHECK-COUNT-2: "npu.attend"{{.*}} -> tensor<1x5x3xf32>
+// CHECK: "npux.concat"
+func.func @one_head_at_a_time(%scores: tensor<2x5x7xf32>, %values: tensor<2x7x3xf32>) -> tensor<2x5x3xf32> {
+  %y = "npu.attend"(%scores, %values) : (tensor<2x5x7xf32>, tensor<2x7x3xf32>) -> tensor<2x5x3xf32>
+  return %y : tensor<2x5x3xf32>
+}

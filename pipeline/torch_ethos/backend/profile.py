@@ -68,7 +68,10 @@ def buffers(compiled: Compiled, steps: list[Operation], memory: str = "Sram") ->
     """Each is named after the step that starts its life."""
     writers = {step.time: step for step in steps}
     found = []
-    for row in compiled.tables.get("tensors", []):
+    places = {
+        (row["memory"], row["start_address"], row["start_time"]): row for row in compiled.tables.get("tensors", [])
+    }
+    for row in places.values():  # tensors that share a buffer are listed once each
         if row["memory"].lower() == memory.lower():
             start = int(row["start_time"])
             writer = writers.get(start) or writers.get(start + 1) or writers.get(start - 1)

@@ -56,7 +56,7 @@ def table(title, pairs):
         "The peer's figure over ours, as geometric means: "
         + ", ".join(f"**{mean:.2f}x** in {key}" for key, mean in means.items())
         + ".\n",
-        "| Model | NPU | kcycles | SRAM KiB | Peer at `--optimise Size` | Flash KiB | SQNR dB | CPU operators | Compile s |",
+        "| Model | NPU | kcycles | SRAM KiB | Peer, `--optimise Size` | Flash KiB | SQNR dB | CPU ops | Compile s |",
         "| --- | --- |" + " --: |" * 7,
     ]
     for (name, target), (ours, peer) in pairs.items():

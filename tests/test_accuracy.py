@@ -143,7 +143,8 @@ def test_the_file_is_the_same_in_another_process():
 import hashlib, torch, torch_ethos
 torch.manual_seed(0)
 layers = torch.nn.Conv1d(4, 24, 3), torch.nn.ReLU(), torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
-print(hashlib.sha256(torch_ethos.compile(torch.nn.Sequential(*layers), list(torch.randn(16, 1, 4, 18))).pte).hexdigest())
+program = torch_ethos.compile(torch.nn.Sequential(*layers), list(torch.randn(16, 1, 4, 18)))
+print(hashlib.sha256(program.pte).hexdigest())
 """
     settings = [{"PYTHONHASHSEED": str(n), "OMP_NUM_THREADS": str(n)} for n in (1, 2)]
     digests = {subprocess.check_output([sys.executable, "-c", script], env=os.environ | each) for each in settings}

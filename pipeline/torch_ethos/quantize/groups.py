@@ -19,6 +19,7 @@ from torch_ethos_dialect.rewrite import building_before
 from torch_ethos_dialect.types import Quant, Value, is_float, is_integer
 
 Item = TypeVar("Item", bound=Hashable)
+_FAR_WIDER = 8  # a type this much wider than its values loses three bits
 
 
 class Sets(Generic[Item]):
@@ -98,11 +99,15 @@ def scaling_factor(op: Any) -> float | None:
 
 def separate_unlike_operands(values: list[Value], seen: Observations) -> list[Value]:
     """Lets a concat's operand keep a finer type for its other readers. Returns `values` with the casts for that."""
-    result = []
+    result, widest = [], _widest_spans(values, seen)
     for value in values:
         op = producer(value)
-        for index, operand in enumerate(op.operands if len(same_type_operands(op)) > 1 else ()):
-            if is_float(operand) and not is_constant(operand) and _wants_its_own_type(operand, value, seen):
+        span = max(_span(value, seen) / 2, widest[value] / _FAR_WIDER)
+        mixes = len(same_type_operands(op)) > 1 or (
+            isinstance(op, ops.Pad) and 0 < _FAR_WIDER * _span(op.x, seen) < abs(op.value) < -MASKED
+        )
+        for index, operand in enumerate(op.operands if mixes else ()):
+            if is_float(operand) and not is_constant(operand) and _wants_its_own_type(operand, span, seen):
                 with building_before(op):
                     op.operands[index] = copy = ops.Cast.of(operand)
                 seen[copy] = seen[operand]
@@ -111,13 +116,28 @@ def separate_unlike_operands(values: list[Value], seen: Observations) -> list[Va
     return result
 
 
-def _wants_its_own_type(operand: Value, result: Value, seen: Observations) -> bool:
-    spans = [max(seen[value].high, 0) - min(seen[value].low, 0) for value in (operand, result)]
+def _span(value: Value, seen: Observations) -> float:
+    return max(seen[value].high, 0) - min(seen[value].low, 0)
+
+
+def _widest_spans(values: list[Value], seen: Observations) -> dict[Value, float]:
+    """What each value's type may have to cover: a choice's other operand, and whatever it is joined to later."""
+    widest = {value: _span(value, seen) for value in values}
+    for value in reversed(values):
+        operands = [x for x in same_type_operands(producer(value)) if x in widest]
+        if isinstance(producer(value), ops.Select | ops.Maximum | ops.Minimum):
+            widest[value] = max(widest[value], *(_span(x, seen) for x in operands))
+        widest.update({x: max(widest[x], widest[value]) for x in operands if has_one_user(x)})
+    return widest
+
+
+def _wants_its_own_type(operand: Value, least_span: float, seen: Observations) -> bool:
+    is_narrow = _span(operand, seen) < least_span
     while has_one_user(operand) and len(sources := same_type_operands(producer(operand))) == 1:
         operand = sources[0]
     if isinstance(producer(operand), ops.Pin):
         return True
-    return spans[1] > 2 * spans[0] and (not has_one_user(operand) or isinstance(producer(operand), ops.Map))
+    return is_narrow and (not has_one_user(operand) or isinstance(producer(operand), ops.Map))
 
 
 def find_groups(

@@ -59,6 +59,7 @@ class Layer:
     rows: np.ndarray  # one for each output channel
     grid: np.ndarray | None  # their steps, if they need no rounding
     inputs: Inputs | None
+    reads_only_zeros: bool = False
     levels: float = _LEVELS  # on each side of zero
 
     @property
@@ -88,7 +89,8 @@ def find_layers(block: ir.Block, seen: Observations) -> list[Layer]:
     for (weight, _), convs in uses.items():
         grid = exact_scales(rows := array(weight).reshape(shape(weight)[0], -1))
         for alike in _by_input_size(convs, seen):
-            layers.append(Layer(alike, rows, grid, Inputs(alike[0]) if grid is None else None))
+            is_dead = not any(seen[op.x].low or seen[op.x].high for op in alike)
+            layers.append(Layer(alike, rows, grid, Inputs(alike[0]) if grid is None else None, is_dead))
     return layers
 
 
@@ -120,6 +122,8 @@ def write_weights(layer: Layer) -> None:
     least = np.max([least_scales(array(op.bias), *pair) for op, pair in zip(layer.uses, types, strict=True)], 0)
     finest_useful = min(result.scale / x.scale / 4 for x, result in types)
     scales = layer.scales if layer.grid is None else _refined(layer, layer.grid, finest_useful)
+    if layer.reads_only_zeros:  # its input's scale is arbitrary, and the bias is all that it gives
+        scales = np.minimum(scales, finest_useful)
     kind = Quant(8, 0.0, 0, tuple(map(as_scale, np.maximum(scales, least))))
     if layer.inputs is None:
         integers, drift = kind.quantize(layer.rows), 0

@@ -22,9 +22,10 @@ def table(x: Value, entries: np.ndarray) -> Value:
     if len(entries) == 256:
         return tosa.emit("table", x, tosa.const(entries, "i8"))
     entries = entries.astype(np.int64)
-    # A slope must fit in int16, so a larger jump is spread over the next knots.
-    for index in range(512) if np.abs(np.diff(entries)).max() > 32767 else ():
-        entries[index + 1] = np.clip(entries[index + 1], entries[index] - 32767, entries[index] + 32767)
+    # A slope must fit in int16, so a larger jump is spread over the next knots, away from zero, which is often met.
+    for side in (entries[256:], entries[256::-1]) if np.abs(np.diff(entries)).max() > 32767 else ():
+        for index in range(256):
+            side[index + 1] = np.clip(side[index + 1], side[index] - 32767, side[index] + 32767)
     return tosa.rescale(tosa.emit("table", x, tosa.const(entries, "i16"), to="i32"), 2**-7, "i16")
 
 

@@ -44,11 +44,12 @@ def multiplier_and_shift(factor: np.ndarray | float, bits: int = 32) -> tuple[np
     return np.minimum(np.rint(np.ldexp(factor, shift)), (1 << bits - 1) - 1).astype(np.int64), shift
 
 
-def common_scale(first: float, second: float) -> tuple[int, int, float]:
-    """Two integers below 2**15 and a scale that they multiply to give `first` and `second`, very nearly.
+def common_scale(first: float, second: float, larger: int | None = None) -> tuple[int, int, float]:
+    """Two integers and a scale that they multiply to give `first` and `second`, very nearly.
 
-    With such factors an Ethos-U55 rescales both operands of ADD itself, and without rounding.
+    With whole factors, widening rounds nothing. They are below 2**15, unless they differ and the `larger` is given.
     """
-    ratio = Fraction(min(first, second) / max(first, second)).limit_denominator(32767)
-    larger, smaller = ratio.denominator, ratio.numerator
+    ratio = Fraction(min(first, second) / max(first, second))
+    if larger is None or (smaller := round(ratio * larger)) == larger:
+        smaller, larger = ratio.limit_denominator(1 if larger else 32767).as_integer_ratio()
     return (*((larger, smaller) if first >= second else (smaller, larger)), max(first, second) / larger)

@@ -1,23 +1,23 @@
 // RUN: torch-ethos-opt %s --split-input-file --verify-diagnostics --insert-rescales | filecheck %s
 
-// A RESCALE multiplies by multiplier / 2^shift. Ethos-U55 fuses those in front of ADD if they are whole numbers.
+// A RESCALE multiplies by multiplier / 2^shift. On Ethos-U55, the larger of two in front of ADD must be 2^19.
 
-// The scales are as 3 to 2, so the common scale is 0.25 and the result is narrowed by 0.25 / 2.
+// The scales are as 3 to 2, so the common scale is 0.75 / 2^19 and the result is narrowed by half of that.
 // CHECK-LABEL: @add_unequal_scales
 // CHECK:      %[[A:.*]] = "npu.bitcast"(%arg0)
-// CHECK-NEXT: %[[MA:.*]] = "tosa.const"{{.*}}dense<1610612736>
-// CHECK-NEXT: %[[SA:.*]] = "tosa.const"{{.*}}dense<29>
+// CHECK-NEXT: %[[MA:.*]] = "tosa.const"{{.*}}dense<1073741824>
+// CHECK-NEXT: %[[SA:.*]] = "tosa.const"{{.*}}dense<11>
 // CHECK-NEXT: %[[ZA:.*]] = "tosa.const"{{.*}}dense<-3> : tensor<1xi8>
 // CHECK-NEXT: %[[NA:.*]] = "tosa.const"{{.*}}dense<0> : tensor<1xi32>
 // CHECK-NEXT: %[[WA:.*]] = tosa.rescale %[[A]], %[[MA]], %[[SA]], %[[ZA]], %[[NA]] {{.*}} -> tensor<1x8xi32>
 // CHECK:      %[[B:.*]] = "npu.bitcast"(%arg1)
-// CHECK-NEXT: %[[MB:.*]] = "tosa.const"{{.*}}dense<1073741824>
-// CHECK-NEXT: %[[SB:.*]] = "tosa.const"{{.*}}dense<29>
+// CHECK-NEXT: %[[MB:.*]] = "tosa.const"{{.*}}dense<1431654400>
+// CHECK-NEXT: %[[SB:.*]] = "tosa.const"{{.*}}dense<12>
 // CHECK-NEXT: %[[ZB:.*]] = "tosa.const"{{.*}}dense<5> : tensor<1xi8>
 // CHECK:      %[[WB:.*]] = tosa.rescale %[[B]], %[[MB]], %[[SB]], %[[ZB]], {{.*}} -> tensor<1x8xi32>
 // CHECK-NEXT: %[[SUM:.*]] = "npu.add"(%[[WA]], %[[WB]]) {{.*}} -> tensor<1x8xi32>
-// CHECK-NEXT: %[[M:.*]] = "tosa.const"{{.*}}dense<1073741824>
-// CHECK-NEXT: %[[S:.*]] = "tosa.const"{{.*}}dense<33>
+// CHECK-NEXT: %[[M:.*]] = "tosa.const"{{.*}}dense<1610612736>
+// CHECK-NEXT: %[[S:.*]] = "tosa.const"{{.*}}dense<51>
 // CHECK-NEXT: %[[N:.*]] = "tosa.const"{{.*}}dense<0> : tensor<1xi32>
 // CHECK-NEXT: %[[Z:.*]] = "tosa.const"{{.*}}dense<7> : tensor<1xi8>
 // CHECK-NEXT: tosa.rescale %[[SUM]], %[[M]], %[[S]], %[[N]], %[[Z]] {{.*}} -> tensor<1x8xi8>

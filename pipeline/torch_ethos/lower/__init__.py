@@ -39,7 +39,7 @@ class InsertRescales(Pass):
     """Widens the quantized operands of arithmetic to int32 on a common scale, and narrows the result."""
 
     def run(self, module: ir.Operation) -> None:
-        rescales.rules.apply(module)
+        rescales.rules.apply(module, Target.of(module))
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from torch_ethos.lower import tosa
 from torch_ethos.lower.int32 import Int32
+from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.fixed_point import common_scale
 from torch_ethos_dialect.graph import scalar
@@ -11,6 +12,8 @@ from torch_ethos_dialect.rewrite import Rules, require
 from torch_ethos_dialect.types import Value, is_quantized, quant_of, shape, storage
 
 rules = Rules()
+# Where the factors of a sum's operands differ, Vela 5.2 has Ethos-U55 use these for the larger, whatever the TOSA says.
+_FIXED_FACTORS = {8: 2**19, 16: 2**14}
 
 
 def _widen(x: Value, factor: int = 1) -> Value:
@@ -35,10 +38,12 @@ def _narrow(wide: Value, reach: int, scale: float, op: ops.Op) -> Value:
 
 
 @rules
-def on_a_common_scale(op: ops.Add | ops.Sub | ops.Maximum | ops.Minimum | ops.Compare) -> Value | None:
+def on_a_common_scale(op: ops.Add | ops.Sub | ops.Maximum | ops.Minimum | ops.Compare, target: Target) -> Value | None:
     if not is_quantized(op.a):
         return None
-    first, second, scale = common_scale(quant_of(op.a).scale, quant_of(op.b).scale)
+    is_fixed = isinstance(op, ops.Add | ops.Sub) and not target.is_u85
+    larger = _FIXED_FACTORS[max(quant_of(op.a).bits, quant_of(op.b).bits)] if is_fixed else None
+    first, second, scale = common_scale(quant_of(op.a).scale, quant_of(op.b).scale, larger)
     operands = _widen(op.a, first), _widen(op.b, second)
     if isinstance(op, ops.Compare):
         return op.like(*operands)

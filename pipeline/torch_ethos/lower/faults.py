@@ -6,7 +6,6 @@ type's own limits between the two, which changes no value and which nothing is f
 
 from __future__ import annotations
 
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import has_one_user, producer, stored, users
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Value, element, limits, shape
+from torch_ethos_dialect.types import Value, element, limits
 
 rules = Rules()
 _REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum", "reduce_any", "reduce_all")
@@ -59,36 +58,33 @@ def _leaves_the_npu(value: Value) -> bool:
     )
 
 
-def _input_index(op: Any) -> int:
-    """Vela transposes the second operand of a MATMUL."""
-    return int(tosa.is_a(op, "matmul"))
+def _forgets_a_slice(op: Any, target: Target) -> str | None:
+    """Vela makes a SLICE an offset at which its readers read, but these then read the whole tensor."""
+    if tosa.is_a(op, "rescale") and op.attributes["input_unsigned"].value:
+        return "a RESCALE of unsigned numbers"
+    if tosa.is_a(op, "rescale", "reshape", "identity"):  # it may vanish into its reader
+        return next(filter(None, (_forgets_a_slice(user, target) for user in users(op.result))), None)
+    if tosa.is_a(op, "matmul") and not target.is_u85:
+        return "a MATMUL"
+    return "a reduction" if tosa.is_a(op, *_REDUCTIONS) else None
 
 
-def _is_reshaped_to_reduce(op: Any) -> bool:
-    """The NPU sums along C, and pools along H or W. It has no batches."""
-    if not tosa.is_a(op, *_REDUCTIONS):
-        return False
-    dims = shape(op.operands[0])
-    from_the_end = len(dims) - op.attributes["axis"].value
-    return not tosa.is_a(op, "reduce_sum") and (from_the_end not in (2, 3) or prod(dims[:-3]) > 1)
-
-
-def fault_at(op: Any, target: Target) -> str | None:
-    """What Vela would get wrong between `op` and the operator that makes its input."""
-    if tosa.is_a(op, "transpose", "matmul"):
-        x = _unreshaped(op.operands[_input_index(op)])
+def _fault(op: Any, index: int, target: Target) -> str | None:
+    """What Vela would get wrong between `op` and the operator that makes this operand."""
+    x = _unreshaped(op.operands[index])
+    if index == int(tosa.is_a(op, "matmul")) and tosa.is_a(op, "transpose", "matmul"):  # Vela transposes its second
         transposes = tosa.is_a(op, "transpose") or tosa.is_a(producer(x), "transpose")
         if transposes and not isinstance(producer(x), ops.Bitcast | None) and _leaves_the_npu(x):
             return "Vela merges transposes, and drops an output that stands before or between them"
+    if index > 0 and not tosa.is_a(op, "matmul"):
+        return None
+    is_cut = tosa.is_a(producer(x), "slice") and not tosa.is_a(op, "reshape", "identity")
+    if is_cut and (reader := _forgets_a_slice(op, target)):
+        return f"Vela forgets a SLICE before {reader}"
     if tosa.is_a(op, "conv2d", "depthwise_conv2d"):
-        source = producer(_unreshaped(op.operands[0]))
+        source = producer(x)
         if tosa.is_a(source, "pad") and _number(source.operands[2]) == 0 != _number(op.operands[3]):
             return "Vela takes PAD with the value 0 for the convolution's own padding, which is its zero point"
-    is_cut = tosa.is_a(op, "rescale", *_REDUCTIONS) and tosa.is_a(producer(_unreshaped(op.operands[0])), "slice")
-    if is_cut and tosa.is_a(op, "rescale") and op.attributes["input_unsigned"].value:
-        return "Vela forgets a SLICE before a RESCALE of unsigned numbers"
-    if is_cut and _is_reshaped_to_reduce(op):
-        return "Vela forgets a SLICE before a reduction that it must reshape"
     if not tosa.is_a(op, "rescale") or element(op.operands[0]) not in ("i8", "i16") or _goes_into_its_reader(op):
         return None
     source, is_unit = _fusable_source(op.operands[0]), bool((_factor(op) == 1).all())
@@ -102,12 +98,21 @@ def fault_at(op: Any, target: Target) -> str | None:
     return None
 
 
+def faults_at(op: Any, target: Target) -> dict[int, str]:
+    """By the operand's index."""
+    return {index: fault for index in range(min(len(op.operands), 2)) if (fault := _fault(op, index, target))}
+
+
 @rules
 def separate(op: ir.OpView, target: Target) -> Value | None:
-    if not fault_at(op, target):
+    if not (faults := faults_at(op, target)):
         return None
-    x = op.operands[_input_index(op)]
-    barrier = tosa.emit("maximum", x, x) if element(x) == "i32" else tosa.clamp(x, *limits(element(x)))
+    barriers = {index: _barrier(op.operands[index]) for index in faults}
     copy = op.clone()
-    copy.operands[_input_index(op)] = barrier
+    for index, barrier in barriers.items():
+        copy.operands[index] = barrier
     return copy.result
+
+
+def _barrier(x: Value) -> Value:
+    return tosa.emit("maximum", x, x) if element(x) == "i32" else tosa.clamp(x, *limits(element(x)))

@@ -79,7 +79,7 @@ def lower_round(op: ops.Round) -> Value:
 
 
 @rules
-def lower_reduce(op: ops.Reduce) -> Value:
+def lower_reduce(op: ops.Reduce, target: Target) -> Value:
     x = tosa.bits_of(op.x)
     require(shape(x)[op.axis] <= 65536, "the NPU reduces at most 65536 entries at once")
     if op.kind in ("sum", "mean"):
@@ -87,7 +87,8 @@ def lower_reduce(op: ops.Reduce) -> Value:
         return Int32(tosa.emit("reduce_sum", Int32.of(op.x).value, dims=shape(op.result), axis=op.axis)).as_result(op)
     if element(op.x) in ("i32", "ui8"):
         return _extreme_by_halving(Int32.of(op.x), op).as_result(op)
-    if prod(shape(x)[op.axis + 1 :]) == 1 and size(x) >= 64:  # a pooling over one channel would idle the NPU
+    would_idle = prod(shape(x)[op.axis + 1 :]) == 1 and size(x) >= 64  # a pooling over one channel
+    if would_idle or (op.kind == "min" and not target.is_u85):  # Ethos-U55 pools no minimum
         while (count := shape(x)[op.axis]) > 1:
             halves = (tosa.cut(x, op.axis, start, start + (count + 1) // 2) for start in (0, count // 2))
             x = tosa.extreme(f"{op.kind}imum", *halves)

@@ -10,7 +10,7 @@ import numpy as np
 from torch_mlir import ir
 
 from torch_ethos.lower import tosa
-from torch_ethos.lower.faults import fault_at
+from torch_ethos.lower.faults import faults_at
 from torch_ethos.target import Target
 from torch_ethos_dialect.fixed_point import MAX_SHIFT, MIN_SHIFT
 from torch_ethos_dialect.graph import body, producer, stored, users
@@ -27,7 +27,7 @@ _U85_ONLY = (
 def verify(function: ir.OpView, target: Target) -> None:
     for op in body(function):
         if op.operation.name.startswith("tosa.") and not tosa.is_a(op, "const_shape"):
-            problems = [*_general(op), *([] if target.is_u85 else _small_npu(op)), fault_at(op, target)]
+            problems = [*_general(op), *([] if target.is_u85 else _small_npu(op)), *faults_at(op, target).values()]
             if problem := next(filter(None, problems), None):
                 raise OpError(f"'{op.operation.name}' cannot run on {target.name}: {problem}", op.location)
 
@@ -70,5 +70,7 @@ def _small_npu(op: Any) -> Iterator[str]:
         yield "only int32 can be shifted"
     if tosa.is_a(op, "matmul") and element(op.operands[0]) != "i8":
         yield "only int8 matrices can be multiplied"
-    if tosa.is_a(op, "reduce_max", "reduce_min", "reverse", "cast") and element(op.operands[0]) == "i32":
+    if tosa.is_a(op, "reduce_min"):
+        yield "Vela's stand-in for it takes the wrong shape next to a RESHAPE"
+    if tosa.is_a(op, "reduce_max", "reverse", "cast") and element(op.operands[0]) == "i32":
         yield "it does not take int32"

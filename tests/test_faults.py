@@ -103,6 +103,31 @@ def files_of_at_most(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+# Files
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("model.pt2", COMPILE),
+        ("data.npz", COMPILE),
+        ("model.pte", ["inspect", "model.pte"]),
+        ("model.pte", ["run", "model.pte", "--input", "data.npz", "-o", "out/y.npz"]),
+        ("data.npz", ["run", "model.pte", "--input", "data.npz", "-o", "out/y.npz"]),
+    ],
+)
+def test_a_truncated_or_foreign_file_gives_one_message(command, program, name, arguments):
+    Path("model.pte").write_bytes(program.pte)
+    files = {each: Path(each).read_bytes() for each in ("model.pt2", "data.npz", "model.pte")}
+    whole = files.pop(name)
+    for content in (b"", whole[:10], whole[: len(whole) // 2], whole[:-20], *files.values()):
+        Path(name).write_bytes(content)
+        status, errors = command(*arguments)
+        assert status == 1 and errors.startswith("torch-ethos: error: ") and errors.count("\n") == 1
+    Path("model.pte").unlink()
+    assert contents() == EARLIER
+
+
 # Vela
 
 

@@ -59,6 +59,17 @@ def load_samples(
         raise CompileError(f"{path} has {len(waiting[0])} rows, too few for one input of the shape {tensors[0].shape}")
 
 
+def load_columns(path: Path, slots: Sequence[Slot]) -> list[Any]:
+    """For each slot, an array of all its samples in one file. A slot without a dtype takes any."""
+    path.stat()
+    if path.suffix.lower() != ".npz":
+        raise CompileError(f"{path} should be an .npz file")
+    (columns,) = _rows_in(path, slots, Pixels())
+    if any(len(column) % _batch(slot) for column, slot in zip(columns, slots, strict=True)):
+        raise CompileError(f"{path} ends in part of a batch; the first input has the shape {list(slots[0].shape)}")
+    return [column.reshape(-1, *slot.shape).numpy() for column, slot in zip(columns, slots, strict=True)]
+
+
 def _input_slots(program: ExportedProgram) -> list[Slot]:
     names = {spec.arg.name for spec in program.graph_signature.input_specs if spec.kind.name == "USER_INPUT"}
     values = {node.name: node.meta["val"] for node in program.graph.find_nodes(op="placeholder") if node.name in names}
@@ -97,7 +108,6 @@ def _rows_in(path: Path, slots: Sequence[Slot], pixels: Pixels) -> Iterator[list
 def _rows(array: Any, slot: Slot, where: str) -> Tensor:
     """From one row of a batch, from any number of them, or from whole batches stacked on a new first axis."""
     x, row = as_numbers(array, where), slot.shape[1:]
-    assert slot.dtype
     if x.shape[1:] == slot.shape and x.ndim > 1:
         x = x.flatten(0, 1)
     elif x.shape == row:
@@ -107,6 +117,8 @@ def _rows(array: Any, slot: Slot, where: str) -> Tensor:
             f"{where} has the shape {list(x.shape)}, but input {slot.name!r} has {list(slot.shape)}. "
             "Stack the samples on a new first axis, or join them along the batch axis."
         )
+    if not slot.dtype:
+        return x
     if x.dtype == torch.uint8 and slot.dtype.is_floating_point:
         raise CompileError(
             f"{where} is uint8, but input {slot.name!r} is {slot.dtype}. "

@@ -16,7 +16,7 @@ from torch_ethos.target import Target
 from torch_ethos_dialect import ops
 from torch_ethos_dialect.graph import has_one_user, producer, stored, users
 from torch_ethos_dialect.rewrite import Rules
-from torch_ethos_dialect.types import Value, element, limits
+from torch_ethos_dialect.types import Value, element, limits, shape
 
 rules = Rules()
 _REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum", "reduce_any", "reduce_all")
@@ -58,11 +58,30 @@ def _leaves_the_npu(value: Value) -> bool:
     )
 
 
+def _is_transposed_back(x: Value, reader: Any) -> bool:
+    if tosa.is_a(reader, "reshape", "identity"):
+        return any(_is_transposed_back(reader.result, user) for user in users(reader.result))
+    dims = shape(_unreshaped(x))
+    swapped = [*range(len(dims) - 2), len(dims) - 1, len(dims) - 2]
+    order = list(producer(_unreshaped(x)).attributes["perms"])
+    return tosa.is_a(reader, "matmul") and reader.operands[1] == x and order == swapped
+
+
+def _forgets_its_place(x: Value) -> str | None:
+    """Vela has the operators before a CONCAT write into its result, but these then write from the start."""
+    source = _fusable_source(x)
+    if tosa.is_a(source, "rescale"):
+        is_unsigned = source.attributes["output_unsigned"].value
+        return "a RESCALE to unsigned numbers" if is_unsigned else _forgets_its_place(source.operands[0])
+    return "a reduction" if tosa.is_a(source, *_REDUCTIONS) else None
+
+
 def _forgets_a_slice(op: Any, target: Target) -> str | None:
     """Vela makes a SLICE an offset at which its readers read, but these then read the whole tensor."""
     if tosa.is_a(op, "rescale") and op.attributes["input_unsigned"].value:
         return "a RESCALE of unsigned numbers"
-    if tosa.is_a(op, "rescale", "reshape", "identity"):  # it may vanish into its reader
+    cancels = tosa.is_a(op, "transpose") and all(_is_transposed_back(op.result, user) for user in users(op.result))
+    if cancels or tosa.is_a(op, "rescale", "reshape", "identity"):  # it may vanish into its reader
         return next(filter(None, (_forgets_a_slice(user, target) for user in users(op.result))), None)
     if tosa.is_a(op, "matmul") and not target.is_u85:
         return "a MATMUL"
@@ -76,7 +95,9 @@ def _fault(op: Any, index: int, target: Target) -> str | None:
         transposes = tosa.is_a(op, "transpose") or tosa.is_a(producer(x), "transpose")
         if transposes and not isinstance(producer(x), ops.Bitcast | None) and _leaves_the_npu(x):
             return "Vela merges transposes, and drops an output that stands before or between them"
-    if index > 0 and not tosa.is_a(op, "matmul"):
+    if tosa.is_a(op, "concat") and (writer := _forgets_its_place(op.operands[index])):
+        return f"Vela forgets where in a CONCAT the result of {writer} goes"
+    if index > int(tosa.is_a(op, "matmul")):
         return None
     is_cut = tosa.is_a(producer(x), "slice") and not tosa.is_a(op, "reshape", "identity")
     if is_cut and (reader := _forgets_a_slice(op, target)):
@@ -100,7 +121,7 @@ def _fault(op: Any, index: int, target: Target) -> str | None:
 
 def faults_at(op: Any, target: Target) -> dict[int, str]:
     """By the operand's index."""
-    return {index: fault for index in range(min(len(op.operands), 2)) if (fault := _fault(op, index, target))}
+    return {index: fault for index in range(len(op.operands)) if (fault := _fault(op, index, target))}
 
 
 @rules

@@ -50,7 +50,14 @@ def ranges_for(values: Sequence[Value], seen: Observations, bits: int) -> dict[V
         if bits == 16 and (has_pole or any(isinstance(user, ops.Map) for user in users(value))):
             low, high = min(seen[value].low, 0), max(seen[value].high, 0)
             needed[value] = _within(needed[value], (low - (high - low) / 4, high + (high - low) / 4))
-    return {value: _within(ranges[value], needed[value]) for value in values}
+    return {value: _reachable(_within(ranges[value], needed[value]), value, ranges[value], bits) for value in values}
+
+
+def _reachable(wanted: Range, value: Value, unclipped: Range, bits: int) -> Range:
+    """RESCALE is undefined for a sum of products that lies 2**30 steps or more from zero."""
+    least = max(map(abs, unclipped)) * 2.0 ** (bits - 27)
+    is_too_fine = isinstance(producer(value), ops.Conv | ops.MatMul) and 0 < max(map(abs, wanted)) < least
+    return (-least, least) if is_too_fine else wanted
 
 
 def _within(wanted: Range, limits: Range) -> Range:

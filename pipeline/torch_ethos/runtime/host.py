@@ -89,7 +89,7 @@ class HostRuntime:
         try:
             with no_native_output():
                 return action()
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             failure, self._failure = self._failure, None
             raise failure or RunError(f"ExecuTorch cannot run this .pte: {error}") from None
 

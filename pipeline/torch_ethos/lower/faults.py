@@ -71,6 +71,8 @@ def _forgets_its_place(x: Value) -> str | None:
     """Vela has the operators before a CONCAT write into its result, but these then write from the start."""
     source = _fusable_source(x)
     if tosa.is_a(source, "rescale"):
+        if tosa.is_a(producer(source.operands[0]), "maximum", "minimum") and (_factor(source) != 1).any():
+            return "a RESCALE that it turns into a MUL"
         is_unsigned = source.attributes["output_unsigned"].value
         return "a RESCALE to unsigned numbers" if is_unsigned else _forgets_its_place(source.operands[0])
     return "a reduction" if tosa.is_a(source, *_REDUCTIONS) else None

@@ -27,6 +27,20 @@ def _without_leftovers(op: ops.Conv | ops.MaxPool, dilation: Ints = (1, 1)) -> t
     return x, tuple(padding)
 
 
+def _padded_in_advance(x: Value, padding: Ints, axis: int, zero_point: int) -> tuple[Value, Ints]:
+    """Vela splits a large dilation into phases, and goes wrong where one of them has only padding to read."""
+    amounts = padding[2 * axis : 2 * axis + 2]
+    if any(amounts):
+        borders = [
+            tosa.const(np.full(ops.resized(shape(x), 1 + axis, n), zero_point), str(element(x))) for n in amounts if n
+        ]
+        parts = [borders.pop(0), x, *borders] if amounts[0] else [x, *borders]  # Vela would take a PAD back
+        x = tosa.emit(
+            "concat", *parts, dims=ops.resized(shape(x), 1 + axis, shape(x)[1 + axis] + sum(amounts)), axis=1 + axis
+        )
+    return x, (0, 0, *padding[2:]) if axis == 0 else (*padding[:2], 0, 0)
+
+
 def _requantized(accumulator: Value, scale: np.ndarray | float, op: ops.Op) -> Value:
     result = quant_of(op.result)
     if result.bits == 32 and result.scale == scale and str(accumulator.type.element_type) == "i32":
@@ -65,6 +79,9 @@ def lower_conv(op: ops.Conv) -> Value:
     offset = result.zero_point * result.scale if result.bits == 16 else 0  # TOSA gives int16 no zero point
     bias = np.rint((array(op.bias) + np.float64(offset)) / scales).astype(np.int64)
     dilation = tuple(d if k > 1 else 1 for d, k in zip(op.dilation, op.kernel, strict=True))
+    for axis in (0, 1):
+        if dilation[axis] > 2 and shape(x)[1 + axis] < dilation[axis] * op.stride[axis]:
+            x, padding = _padded_in_advance(x, padding, axis, kind.zero_point)
     window = {"pad": padding, "stride": op.stride, "dilation": dilation}
     return _requantized(convolve(x, stored(op.weight), shape(op.result), bias, kind.zero_point, **window), scales, op)
 

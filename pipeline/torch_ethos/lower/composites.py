@@ -94,7 +94,7 @@ def expand_norm(op: ops.Norm) -> Value:
     elif kind.bits == 8:
         x = ops.Cast.of(x, to=Quant(16, kind.scale * 2**-7))
     step = quant_of(x).scale
-    squares = Quant(32, step * step * 2 ** ceil(log2(count)))  # their sum stays below 2**30
+    squares = Quant(32, step * step * 2 ** ceil(log2(max(count, 4))))  # each stays below 2**29, and their sum 2**30
     total = tosa.bits_of(ops.Reduce.of(ops.Mul.of(x, x, to=squares), axis=op.axis, kind="sum"))
     epsilon = op.epsilon * count / squares.scale
     require(epsilon < 2**30, "its input is far smaller than its epsilon")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from torch_mlir import ir
 
@@ -10,10 +12,10 @@ from torch_ethos.quantize.observe import Observations
 from torch_ethos.quantize.placement import on_npu
 from torch_ethos.quantize.ranges import is_smooth
 from torch_ethos_dialect import ops
-from torch_ethos_dialect.build import unreshaped
 from torch_ethos_dialect.fixed_point import quant_for
-from torch_ethos_dialect.graph import keep_on_cpu, producer, users
+from torch_ethos_dialect.graph import array, keep_on_cpu, producer, users
 from torch_ethos_dialect.interpreter import sample_map, tabulate_map
+from torch_ethos_dialect.types import Value
 
 _LEAST_SQNR = 10 ** (23 / 10)
 
@@ -30,13 +32,27 @@ def keep_poles_on_cpu(block: ir.Block, seen: Observations) -> None:
     for op in [op for op in block if on_npu(op) and not makes_a_mask(op, seen)]:
         if isinstance(op, ops.Map) and seen[op.x].entries and is_rough(op, seen) and not _fits_a_table(op, seen):
             keep_on_cpu(op, "on the calibration data it has a pole, or is steeper than a table can follow")
-            total = producer(unreshaped(op.x))
-            if isinstance(total, ops.Reduce) and isinstance(terms := producer(unreshaped(total.x)), ops.Map):
-                for source in (total, terms):
-                    keep_on_cpu(source, "a steep function of its sum would magnify the rounding of small terms")
+            for source in _sum_of_terms(op.x):
+                keep_on_cpu(source, "a steep function of its sum would magnify the rounding of small terms")
             for user in users(op.result):
                 if isinstance(user, ops.Mul):
                     keep_on_cpu(user, "it divides by values near zero, which gives a wider range than integers hold")
+
+
+def _sum_of_terms(x: Value) -> list[Any]:
+    """The operators that make `x`, if it is a sum of mapped terms or a function of one, as a p-norm is."""
+    found: list[Any] = []
+    while isinstance(op := producer(x), ops.Reshape | ops.Transpose | ops.Broadcast | ops.Map) or _sums(op):
+        found += [op] if on_npu(op) and (isinstance(op, ops.Map) or _sums(op)) else []
+        if isinstance(op, ops.Map) and any(map(_sums, found)):
+            return found
+        x = op.x
+    return []
+
+
+def _sums(op: Any) -> bool:
+    is_pooling = isinstance(op, ops.Conv) and op.is_depthwise and not op.is_pointwise and not np.ptp(array(op.weight))
+    return is_pooling or isinstance(op, ops.Reduce)
 
 
 def _fits_a_table(op: ops.Map, seen: Observations) -> bool:

@@ -126,7 +126,7 @@ def _within_budget(
 
 def _constant_methods(inputs: Sequence[Port], outputs: Sequence[Port]) -> dict[str, Any]:
     """Under the names that ExecuTorch's own QuantizeInputs and QuantizeOutputs use."""
-    methods = {}
+    methods: dict[str, Any] = {}
     for side, ports in (("input", inputs), ("output", outputs)):
         for index, port in enumerate(ports):
             facts: dict[str, Any] = {"name": port.name, "layout": port.layout}

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -36,7 +35,7 @@ class Port:
             x = ((x - offset) / gain).round().clamp(0, 255)
         elif self.scale:
             limits = torch.iinfo(self.dtype)
-            x = ((x.float() * np.float32(1 / self.scale)).round() + self.zero_point).clamp(limits.min, limits.max)
+            x = ((x.float() * (1 / self.scale)).round() + (self.zero_point or 0)).clamp(limits.min, limits.max)
         return (x.movedim(1, -1) if self.layout == "nhwc" else x).to(self.dtype).contiguous()
 
     def decode(self, x: Tensor) -> Tensor:
@@ -45,7 +44,7 @@ class Port:
         if self.pixels:
             gain, offset = _by_channel(self.pixels, x.ndim)
             return x * gain + offset
-        return (x.float() - self.zero_point) * self.scale if self.scale else x
+        return (x.float() - (self.zero_point or 0)) * self.scale if self.scale else x
 
 
 def _by_channel(pixels: Pixels, rank: int) -> list[Tensor]:
@@ -81,9 +80,9 @@ def in_formats(formats: Sequence[Format], sample: Sequence[Tensor]) -> list[Tens
     for port, x in zip(ports, sample, strict=True):
         if port.pixels and float((port.decode(port.encode(x)) - x).abs().max()) > 26 * port.pixels.terms(2)[0].max():
             raise CompileError(
-                f"a calibration sample reaches from {float(x.min()):.3g} to {float(x.max()):.3g}, far outside what pixels "
-                f"give with the mean {port.pixels.mean} and the std {port.pixels.std}. Calibrate with what the float "
-                "model takes, and give mean and std for pixels scaled to 0..1."
+                f"a calibration sample reaches from {float(x.min()):.3g} to {float(x.max()):.3g}, far outside what "
+                f"pixels give with the mean {port.pixels.mean} and the std {port.pixels.std}. Calibrate with what the "
+                "float model takes, and give mean and std for pixels scaled to 0..1."
             )
     return list(map(Port.encode, ports, sample))
 

@@ -81,7 +81,8 @@ def check_flash(limit: int | None, size: int, delegates: Sequence[Delegate]) -> 
         weights[str(step.source)] = weights.get(str(step.source), 0) + step.weight_bytes
     largest = sorted(((count, source) for source, count in weights.items() if count), reverse=True)[:5]
     lines = [
-        f"the model does not fit in {in_units(limit)} of flash. The least that would do is {size} bytes ({in_units(size)})."
+        f"the model does not fit in {in_units(limit)} of flash. "
+        f"The least that would do is {size} bytes ({in_units(size)})."
     ]
     lines += ["The most weights are in:"] * bool(largest) + [f"  {in_units(n):>11}  {source}" for n, source in largest]
     raise CompileError("\n".join(lines))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -68,10 +67,20 @@ def compile(
     if not isinstance(model, torch.nn.Module | ExportedProgram):
         raise CompileError(f"the model should be an nn.Module or an ExportedProgram, not {type(model).__name__}")
     system = Target.named(target, system_config, memory_mode, vela_config)
-    limits = parse_size(sram_limit, "sram_limit"), parse_size(flash_limit, "flash_limit")
-    edges = io, inputs or {}, outputs or {}, edge_kernels
-    options = Options(precision, accuracy_target, overrides or {}, optimize, require_npu, *limits, *edges)
-    options = replace(options, passes=pipeline.checked(passes or {}))
+    options = Options(
+        precision=precision,
+        accuracy_target=accuracy_target,
+        overrides=overrides or {},
+        optimize=optimize,
+        require_npu=require_npu,
+        sram_limit=parse_size(sram_limit, "sram_limit"),
+        flash_limit=parse_size(flash_limit, "flash_limit"),
+        io=io,
+        inputs=inputs or {},
+        outputs=outputs or {},
+        edge_kernels=edge_kernels,
+        passes=pipeline.checked(passes or {}),
+    )
     check_weights(model)
     reader = CallReader(model)
 
@@ -84,20 +93,8 @@ def compile(
             options.check_overrides(module_names(exported.graph))
             captured = flatten(decompose(exported, whole=conversions()))
         job = Job(captured, reader, Samples.read(calibration, reader, captured.interface), system, options)
-        dumps = Path(dump_dir) if dump_dir else None
-        program = _build(job, announce, dumps)
-        if _deserves_a_second_try(program, options):
-            with suppress(CompileError):  # it may not fit
-                wide = _build(
-                    replace(job, options=replace(options, precision="int16", accuracy_target=None)), announce, None
-                )
-                wide.report = replace(wide.report, accuracy_target=options.accuracy_target)
-                return (
-                    wide
-                    if wide.report.accuracy.sqnr_db > program.report.accuracy.sqnr_db + _WORTH_INT16_DB
-                    else program
-                )
-        return program
+        program = _build(job, announce, Path(dump_dir) if dump_dir else None)
+        return _or_all_int16(program, job, announce) if _deserves_a_second_try(program, options) else program
 
 
 def _build(job: Job, announce: Callable[[str], None], dump_dir: Path | None) -> Program:
@@ -119,3 +116,14 @@ def _deserves_a_second_try(program: Program, options: Options) -> bool:
     accuracy = program.report.accuracy
     is_poor = accuracy.sqnr_db < (options.accuracy_target or _DOUBTFUL_DB)
     return options.precision == "auto" and is_poor and all(output.is_float for output in accuracy.outputs)
+
+
+def _or_all_int16(first: Program, job: Job, announce: Callable[[str], None]) -> Program:
+    try:
+        wide = _build(
+            replace(job, options=replace(job.options, precision="int16", accuracy_target=None)), announce, None
+        )
+    except CompileError:  # it may not fit
+        return first
+    wide.report = replace(wide.report, accuracy_target=job.options.accuracy_target)
+    return wide if wide.report.accuracy.sqnr_db > first.report.accuracy.sqnr_db + _WORTH_INT16_DB else first

@@ -63,7 +63,7 @@ def _share_parameters(block: ir.Block) -> None:
     first: dict[tuple[str, ir.Attribute], ir.Value] = {}
     for op in list(block):
         name = op.operation.name
-        if name == "tosa.const_shape" or (name == "tosa.const" and shape(op.result) == (1,)):
-            if (shared := first.setdefault((name, op.attributes["values"]), op.result)) != op.result:
-                op.result.replace_all_uses_with(shared)
-                op.erase()
+        is_parameter = name == "tosa.const_shape" or (name == "tosa.const" and shape(op.result) == (1,))
+        if is_parameter and (shared := first.setdefault((name, op.attributes["values"]), op.result)) != op.result:
+            op.result.replace_all_uses_with(shared)
+            op.erase()

@@ -34,7 +34,7 @@ def attention(
         key, value = (_repeat_heads(x, shape(query)[-3]) for x in (key, value))
     scores = matmul(times(query, shape(query)[-1] ** -0.5 if scale is None else scale), build.move_axis(key, -1, -2))
     if is_causal:
-        scores = _masked(scores, build.const(np.tri(*shape(scores)[-2:], dtype=bool)))
+        scores = _masked(scores, build.const(np.tri(shape(scores)[-2], shape(scores)[-1], dtype=bool)))
     if mask is not None:
         scores = _masked(scores, mask)
     result = matmul(ops.Softmax.of(scores, axis=rank(scores) - 1), value)

@@ -48,7 +48,7 @@ def keep_a_narrowing_layer_in_its_cascade(op: ir.OpView, target: Target) -> Valu
         return None
     narrow = producer(op.operands[0])
     layer = producer(narrow.operands[0]) if tosa.is_a(narrow, "rescale") else None
-    if not tosa.is_a(layer, "conv2d") or not all(tosa.is_a(user, "add") for user in users(op.result)):
+    if layer is None or not tosa.is_a(layer, "conv2d") or not all(tosa.is_a(user, "add") for user in users(op.result)):
         return None
     if size(layer.operands[0]) < max(2**18, 3 * size(op.result)) or shape(op.result)[1] < 8:
         return None

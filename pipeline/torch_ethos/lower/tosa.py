@@ -169,5 +169,5 @@ def extreme(kind: str, a: Value, b: Value) -> Value:
 
 
 def copy(x: Value) -> Value:
-    """The elementwise unit copies faster than the pooling that Vela would use, and a table or transpose fuses into it."""
+    """This is faster than the pooling that Vela would copy with, and a table or a transpose fuses into it."""
     return extreme("maximum", x, x)

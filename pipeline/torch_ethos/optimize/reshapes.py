@@ -17,7 +17,7 @@ _MOST_MOVES = 8
 
 
 def matching_axis(old: Ints, axis: int, new: Ints, *amounts: int) -> tuple[int, list[int]] | None:
-    """The axis of `new` that starts where `axis` of `old` does, and amounts along the one as amounts along the other."""
+    """The axis of `new` that starts where `axis` of `old` does, and `amounts` counted along it."""
     inner = prod(old[axis + 1 :])
     for candidate in reversed(range(len(new))):
         new_inner = prod(new[candidate + 1 :])

@@ -69,7 +69,7 @@ def _ends(op: Any, ranges: list[Any]) -> Any:
         case ops.Abs():
             return 0, np.abs(first).max()
         case ops.Map():
-            return sample_map(op, np.linspace(*first, 1025))
+            return sample_map(op, np.linspace(first[0], first[1], 1025))
         case ops.Pad():
             return [*first, op.value]
     return (

@@ -55,7 +55,7 @@ def _parts(value: Value) -> list[Value]:
 
 def _judged(groups: Mapping[Value, Group]) -> dict[Value, float]:
     """What leaves the NPU or decides an integer, and how much each part of it counts."""
-    shares = {}
+    shares: dict[Value, float] = {}
     for value in groups:
         if any(not on_npu(user) or user.result not in groups for user in users(value)):
             parts = [part for part in _parts(value) if not is_constant(part)]

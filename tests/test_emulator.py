@@ -110,14 +110,15 @@ def test_the_known_faults_are_all_there():
     assert "pad-convolution" in [path.stem for path in FAULTS]
 
 
-def around_the_faults(a, b, c, d, e, f):
+def around_the_faults(a, b, c, d, e, f, g):
     sliced = a[..., 3:11].amax(1), nn.functional.layer_norm(b[..., 3:11], (8,)), c[..., 3:11] @ c[..., :8, :5].tanh()
     joined = torch.cat([e.amax(1, keepdim=True), f.amax(1, keepdim=True)], 2)
-    return *sliced, d[..., 3:11].tanh() @ d[..., 3:11].mT, joined, f.amin(2).reshape(2, 2, -1)
+    outer = g.reshape(1, 32, 19, 1) - torch.arange(3.0)
+    return *sliced, d[..., 3:11].tanh() @ d[..., 3:11].mT, joined, f.amin(2).reshape(2, 2, -1), outer
 
 
 def test_the_compiler_avoids_them():
-    samples = draws(*[(1, 4, 8, 19)] * 6, count=4)
+    samples = draws(*[(1, 4, 8, 19)] * 7, count=4)
     program = torch_ethos.compile(Net(around_the_faults), samples, require_npu=True)
     torch.testing.assert_close(torch_ethos.emulate(program.pte, *samples[0]), program(*samples[0]), rtol=0, atol=0)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,8 @@ def run(pte: Path, data: Path, output: Path | None) -> None:
     samples = list(zip(*map(_converted, columns, inputs), strict=True))
     if not samples:
         raise RunError(f"{data} holds no sample")
-    results = [emulator(*map(np.asarray, sample)) for sample in samples]
+    with redirect_stderr(io.StringIO()):  # where ExecuTorch's kernels log what they find out about the CPU
+        results = [emulator(*map(np.asarray, sample)) for sample in samples]
     stacks = {port.name: np.stack([result[port.position].numpy() for result in results]) for port in outputs}
     arrays = {name: stack if len(samples) > 1 else stack[0] for name, stack in stacks.items()}
     if output:

@@ -67,6 +67,18 @@ def _is_transposed_back(x: Value, reader: Any) -> bool:
     return tosa.is_a(reader, "matmul") and reader.operands[1] == x and order == swapped
 
 
+def _broadcasts_both(op: Any) -> bool:
+    arithmetic = "add", "sub", "mul", "maximum", "minimum", "arithmetic_right_shift", "logical_left_shift"
+    return tosa.is_a(op, *arithmetic) and all(shape(x) != shape(op.result) for x in list(op.operands)[:2])
+
+
+def _is_a_view(x: Value) -> bool:
+    """Whether Vela may read it from a tensor of another shape."""
+    if tosa.is_a(producer(x), "rescale", "identity"):
+        return _is_a_view(producer(x).operands[0])
+    return tosa.is_a(producer(x), "reshape", "slice")
+
+
 def _forgets_its_place(x: Value) -> str | None:
     """Vela has the operators before a CONCAT write into its result, but these then write from the start."""
     source = _fusable_source(x)
@@ -99,6 +111,8 @@ def _fault(op: Any, index: int, target: Target) -> str | None:
             return "Vela merges transposes, and drops an output that stands before or between them"
     if tosa.is_a(op, "concat") and (writer := _forgets_its_place(op.operands[index])):
         return f"Vela forgets where in a CONCAT the result of {writer} goes"
+    if index == 0 and not target.is_u85 and _broadcasts_both(op) and _is_a_view(op.operands[0]):
+        return "Vela broadcasts both operands in two steps, and forgets a RESHAPE or SLICE before the first"
     if index > int(tosa.is_a(op, "matmul")):
         return None
     is_cut = tosa.is_a(producer(x), "slice") and not tosa.is_a(op, "reshape", "identity")

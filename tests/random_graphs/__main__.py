@@ -6,7 +6,10 @@ import json
 import os
 import sys
 from collections import Counter
+from functools import cache
 from pathlib import Path
+
+from torch._export import utils as export_utils
 
 from random_graphs.batches import GRAPHS, TARGETS, run_batch
 from random_graphs.checks import Case, failure_of
@@ -36,6 +39,8 @@ def main():
     records = {record["seed"]: record for record in map(json.loads, arguments.log.read_text().splitlines())}
     seeds = range(arguments.seed, arguments.seed - -arguments.count // GRAPHS)
     seeds = [seed for seed in seeds if arguments.target in (None, TARGETS[seed % 2])]
+    # Each export would list PyTorch's operators again, dozens of times, and here no new ones appear.
+    export_utils._materialize_cpp_cia_ops = cache(export_utils._materialize_cpp_cia_ops)
 
     def note(seed, counts, failures):
         records[seed] = {"seed": seed, "counts": counts, "failures": failures}

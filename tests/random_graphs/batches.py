@@ -1,11 +1,13 @@
 """A compile has a fixed cost, so a few independent graphs share one, side by side in a model."""
 
 from dataclasses import replace
+from unittest import mock
 
 from helpers import U55, U85
 from random_graphs.checks import Case, failure_of
 from random_graphs.generator import generate
 from random_graphs.graph import Graph
+from torch_ethos.emulator.check import SelfCheck
 
 GRAPHS = 6  # in a batch
 TARGETS = (U85, U55)  # the seeds take them in turn
@@ -20,7 +22,8 @@ def run_batch(seed):
 
     def attempt(graphs):
         case = replace(empty, graph=Graph.side_by_side(graphs))
-        failure, checked = failure_of(case)
+        with mock.patch.object(SelfCheck, "culprit", return_value=("an operator", "the graph")):  # a slow search
+            failure, checked = failure_of(case)
         checked["graphs emulated"] = len(graphs) * checked.pop("emulated", 0)
         for name, count in {"models": 1, **checked, "graphs right": 0 if failure else len(graphs)}.items():
             counts[name] = counts.get(name, 0) + count

@@ -5,6 +5,7 @@ moves when every real value that leads to it is rounded, on grids as fine as the
 integers do not move at all, so they must be exact.
 """
 
+import re
 import signal
 from dataclasses import dataclass
 from itertools import islice
@@ -24,7 +25,7 @@ from torch_ethos_dialect.types import Quant, element
 _FLOAT_STEPS, _INT8_STEPS = 2**16, 2**7  # of a grid, over a value's range
 _INT16_JITTER = 32  # a table of int16 interpolates between knots that are 128 apart
 _MARGIN = 3
-_MOST_CPU_SECONDS = 20
+_MOST_CPU_SECONDS = 12
 _TRIALS = 48  # a step or a tie shows in few of them
 
 
@@ -70,6 +71,11 @@ def rounded_models(graph, samples, steps):
     columns = {name: torch.stack([values[name] for values in exact]).double() for name in graph.lines}
     spans = {name: float(x.max().clamp(min=0) - x.min().clamp(max=0)) for name, x in columns.items()}
     spans = {name: span * (1 + 8 / columns[name].numel() ** 0.5) for name, span in spans.items()}  # room for the unseen
+    for name, line in graph.lines.items():
+        if re.search("where|masked_fill|maximum|minimum", line):  # its type covers what it did not choose, too
+            spans[name] = max(
+                spans[x] for x in [name, *graph.operands(name)] if exact[0][x].is_floating_point() or x == name
+            )
 
     def weight(*key):
         return w(*key) if key[-1] == "positive" else _rounded(w(*key), 2 * float(w(*key).float().abs().max()), steps)
@@ -156,7 +162,10 @@ def check(case):
     if len(quantized) == 1:
         faked = _run(quantized[0][0], samples)
         Oracle(graph.outputs, faked, jittered_programs(*quantized[0], samples)).check("lowering", results)
-    Oracle(graph.outputs, [x[:1] for x in results], ()).check("runtime", _run(program.in_runtime(), samples[:1]))
+    first = [x[:1] for x in results]
+    last_bits = [[x * (1 + 1e-6) if x.is_floating_point() else x for x in first]]  # the CPU's kernels are not PyTorch's
+    runtime = Oracle(graph.outputs, first, last_bits if program.cpu_ops else [])
+    runtime.check("runtime", _run(program.in_runtime(), samples[:1]))
     return {"outputs": len(graph.outputs), "sharp outputs": integers.sharp(), "emulated": emulator.called}
 
 

@@ -157,6 +157,7 @@ def test_vela_ends_with_a_parent_that_is_killed():
     with subprocess.Popen([sys.executable, "-c", parent, vela._CHILD], stdin=reader, stdout=subprocess.PIPE) as process:
         try:
             while not any(Path(f"/proc/{pid}/fd/3").resolve().name.startswith("pipe") for pid in children(process.pid)):
+                assert process.poll() is None
                 time.sleep(0.01)
             process.kill()
             process.communicate(timeout=60)  # until the child lets go of stdout

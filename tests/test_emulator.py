@@ -1,6 +1,7 @@
 """The emulator: what earns it trust, what it refuses, and the check that it gives every compile."""
 
 import dataclasses
+import re
 import signal
 import struct
 import sys
@@ -48,8 +49,8 @@ def many_layers(x, stem, depthwise, wide, up, linear):
     x = stem(x).relu()
     x = x + nn.functional.hardswish(depthwise(x))
     pooled = nn.functional.max_pool2d(wide(x), 3, 2, 1)
-    tokens = linear(nn.functional.avg_pool2d(pooled, 4).flatten(2).transpose(1, 2))
-    return up(pooled) * 0.5, (tokens @ tokens.transpose(1, 2)).sigmoid()
+    tokens = linear(nn.functional.avg_pool2d(pooled, 2).flatten(2).transpose(1, 2))
+    return up(pooled) * 0.5, tokens @ tokens.transpose(1, 2).tanh()
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +74,15 @@ def peer(tmp_path_factory):
     model(*example)
     model = convert_pt2e(model)
     edge = to_edge_transform_and_lower(torch.export.export(model, example), partitioner=[EthosUPartitioner(spec)])
-    return edge.to_executorch().buffer, next(folder.rglob("out.tosa")).read_bytes(), model, example[0]
+    (tosa,) = folder.rglob("out.tosa")
+    return edge.to_executorch().buffer, tosa.read_bytes(), model, example[0]
 
 
 @pytest.mark.parametrize("arena", [None, 1], ids=["whole", "striped"])
 @pytest.mark.parametrize("target", SMALL_NPUS)
 def test_the_peers_tosa_gives_what_the_reference_model_gives(peer, target, arena):
     compiled = vela(peer[1], target, arena)
-    inputs = [noise(port.shape[2:]) for port in compiled.blob.inputs]
+    inputs = [noise(port.shape[2:]) // 2 for port in compiled.blob.inputs]  # as wide as the calibration
     expected = run_tosa(peer[1], inputs)
     assert all(len(np.unique(output)) > 10 for output in expected)
     assert difference(compiled, inputs, expected) is None
@@ -103,7 +105,7 @@ def test_each_known_fault_shows(path):
         (function,) = functions(module.operation)
         tosa, inputs = serialize(function).tosa, [noise(shape(x), element(x)) for x in body(function).arguments]
     problem = difference(vela(tosa), inputs, run_tosa(tosa, inputs))
-    assert "differ from" in problem or "nothing wrote" in problem or "leaves the" in problem
+    assert re.search("differ from|nothing wrote|leaves the", problem or "")
 
 
 def test_the_known_faults_are_all_there():

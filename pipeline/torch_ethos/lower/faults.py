@@ -79,11 +79,21 @@ def _is_a_view(x: Value) -> bool:
     return tosa.is_a(producer(x), "reshape", "slice")
 
 
+def _stands_alone(rescale: Any) -> bool:
+    """Whether it scales int32 that is no accumulator, nor the result of narrow operands."""
+    source = producer(_unreshaped(rescale.operands[0]))
+    if element(rescale.operands[0]) != "i32" or (_factor(rescale) == 1).all():
+        return False
+    if tosa.is_a(source, "add", "sub", "mul", "abs"):
+        return not all(tosa.is_a(producer(x), "rescale") for x in list(source.operands)[:2])
+    return not tosa.is_a(source, "conv2d", "depthwise_conv2d", "matmul", "table", *_REDUCTIONS)
+
+
 def _forgets_its_place(x: Value) -> str | None:
     """Vela has the operators before a CONCAT write into its result, but these then write from the start."""
     source = _fusable_source(x)
     if tosa.is_a(source, "rescale"):
-        if tosa.is_a(producer(source.operands[0]), "maximum", "minimum") and (_factor(source) != 1).any():
+        if _stands_alone(source):
             return "a RESCALE that it turns into a MUL"
         is_unsigned = source.attributes["output_unsigned"].value
         return "a RESCALE to unsigned numbers" if is_unsigned else _forgets_its_place(source.operands[0])
@@ -99,6 +109,8 @@ def _forgets_a_slice(op: Any, target: Target) -> str | None:
         return next(filter(None, (_forgets_a_slice(user, target) for user in users(op.result))), None)
     if tosa.is_a(op, "matmul") and not target.is_u85:
         return "a MATMUL"
+    if tosa.is_a(op, "conv2d") and shape(op.result)[0] > 1:
+        return "a convolution of several images"
     return "a reduction" if tosa.is_a(op, *_REDUCTIONS) else None
 
 
@@ -109,8 +121,8 @@ def _fault(op: Any, index: int, target: Target) -> str | None:
         transposes = tosa.is_a(op, "transpose") or tosa.is_a(producer(x), "transpose")
         if transposes and not isinstance(producer(x), ops.Bitcast | None) and _leaves_the_npu(x):
             return "Vela merges transposes, and drops an output that stands before or between them"
-    if tosa.is_a(op, "concat") and (writer := _forgets_its_place(op.operands[index])):
-        return f"Vela forgets where in a CONCAT the result of {writer} goes"
+    if tosa.is_a(op, "concat", "pad") and (writer := _forgets_its_place(op.operands[index])):
+        return f"Vela forgets where in a {op.operation.name.removeprefix('tosa.').upper()} the result of {writer} goes"
     if index == 0 and not target.is_u85 and _broadcasts_both(op) and _is_a_view(op.operands[0]):
         return "Vela broadcasts both operands in two steps, and forgets a RESHAPE or SLICE before the first"
     if index > int(tosa.is_a(op, "matmul")):

@@ -109,8 +109,8 @@ def _forgets_a_slice(op: Any, target: Target) -> str | None:
         return next(filter(None, (_forgets_a_slice(user, target) for user in users(op.result))), None)
     if tosa.is_a(op, "matmul") and not target.is_u85:
         return "a MATMUL"
-    if tosa.is_a(op, "conv2d") and shape(op.result)[0] > 1:
-        return "a convolution of several images"
+    if tosa.is_a(op, "conv2d", "depthwise_conv2d", "max_pool2d") and shape(op.result)[0] > 1:
+        return "a window that slides over several images"
     return "a reduction" if tosa.is_a(op, *_REDUCTIONS) else None
 
 

@@ -29,7 +29,7 @@ class Pixels:
         _check_layout(self.layout)
         try:
             mean, std = np.broadcast_arrays(*(np.asarray(n, float).ravel() for n in (self.mean, self.std)))
-            is_valid = len(mean) and np.isfinite([mean, std]).all() and (std > 0).all()
+            is_valid = bool(len(mean) and np.isfinite([mean, std]).all() and (std > 0).all())
         except (TypeError, ValueError):
             is_valid = False
         if not is_valid:

@@ -84,6 +84,23 @@ FOUND = {
         U55,
         "int8",
     ),
+    "a slice of a rescaled int32": (
+        "a = given(1, (1, 40, 4), -2, 2); b = given(2, (1, 4, 13), -2, 2); x = a @ b; y = x - x.amax(-1, True); "
+        "return y",
+        U55,
+        "int16",
+    ),
+    "a slice before a convolution of several images": (
+        "x = given(5, (3, 2, 2, 17), -2, 2); y = F.conv2d(x, w(47, (32, 2, 3, 3)), None, 3, (1, 0)); "
+        "z = given(75, (9, 11, 9), -2, 2); u = F.avg_pool1d(z, 3, 6, 1, count_include_pad=False); return y, u",
+        U55,
+        "int8",
+    ),
+    "a reduction before a pad": (
+        "x = given(23, (16, 4, 16), -2, 2); y = F.pad(x.amax([0, 2]).reshape(2, 1, 2, 1), (2, 0)); return y",
+        U55,
+        "int16",
+    ),
     "a rescaled minimum in a concatenation": (
         "x = given(5, (7, 4), -2, 2); y = given(91, (7, 7), -2, 2); z = torch.cat([x, y @ x], 0); return z",
         U55,

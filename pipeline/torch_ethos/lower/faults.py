@@ -125,8 +125,12 @@ def _fault(op: Any, index: int, target: Target) -> str | None:
         return f"Vela forgets where in a {op.operation.name.removeprefix('tosa.').upper()} the result of {writer} goes"
     if index == 0 and not target.is_u85 and _broadcasts_both(op) and _is_a_view(op.operands[0]):
         return "Vela broadcasts both operands in two steps, and forgets a RESHAPE or SLICE before the first"
+    if index == 0 and tosa.is_a(op, "slice") and tosa.is_a(producer(x), "rescale") and _stands_alone(producer(x)):
+        return "Vela repeats a RESCALE of int32 for each SLICE of it, and forgets the slices"
     if index > int(tosa.is_a(op, "matmul")):
         return None
+    if tosa.is_a(op, "table") and tosa.is_a(producer(x), "transpose") and target.macs < 128:
+        return "Vela fuses a TABLE into a TRANSPOSE, and loads it beyond the end of the NPU's memory"
     is_cut = tosa.is_a(producer(x), "slice") and not tosa.is_a(op, "reshape", "identity")
     if is_cut and (reader := _forgets_a_slice(op, target)):
         return f"Vela forgets a SLICE before {reader}"

@@ -50,7 +50,7 @@ def many_layers(x, stem, depthwise, wide, up, linear):
     x = x + nn.functional.hardswish(depthwise(x))
     pooled = nn.functional.max_pool2d(wide(x), 3, 2, 1)
     tokens = linear(nn.functional.avg_pool2d(pooled, 2).flatten(2).transpose(1, 2))
-    return up(pooled) * 0.5, tokens @ tokens.transpose(1, 2).tanh()
+    return up(pooled) * 0.5, tokens @ tokens.tanh().transpose(1, 2)
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,8 @@ def test_each_known_fault_shows(path):
         module = ir.Module.parse(path.read_text())
         (function,) = functions(module.operation)
         tosa, inputs = serialize(function).tosa, [noise(shape(x), element(x)) for x in body(function).arguments]
-    problem = difference(vela(tosa), inputs, run_tosa(tosa, inputs))
+    target = next((name for name in SMALL_NPUS if name in path.read_text()), U55)
+    problem = difference(vela(tosa, target), inputs, run_tosa(tosa, inputs))
     assert re.search("differ from|nothing wrote|leaves the", problem or "")
 
 
@@ -112,16 +113,24 @@ def test_the_known_faults_are_all_there():
     assert "pad-convolution" in [path.stem for path in FAULTS]
 
 
-def around_the_faults(a, b, c, d, e, f, g):
+def around_the_faults(a, b, c, d, e, f, g, h):
     sliced = a[..., 3:11].amax(1), nn.functional.layer_norm(b[..., 3:11], (8,)), c[..., 3:11] @ c[..., :8, :5].tanh()
     joined = torch.cat([e.amax(1, keepdim=True), f.amax(1, keepdim=True)], 2)
     outer = g.reshape(1, 32, 19, 1) - torch.arange(3.0)
-    return *sliced, d[..., 3:11].tanh() @ d[..., 3:11].mT, joined, f.amin(2).reshape(2, 2, -1), outer
+    return (
+        *sliced,
+        d[..., 3:11].tanh() @ d[..., 3:11].mT,
+        joined,
+        f.amin(2).reshape(2, 2, -1),
+        outer,
+        h.transpose(1, 2).tanh(),
+    )
 
 
-def test_the_compiler_avoids_them():
-    samples = draws(*[(1, 4, 8, 19)] * 7, count=4)
-    program = torch_ethos.compile(Net(around_the_faults), samples, require_npu=True)
+@pytest.mark.parametrize("target", [U55, "ethos-u55-32"])
+def test_the_compiler_avoids_them(target):
+    samples = draws(*[(1, 4, 8, 19)] * 8, count=4)
+    program = torch_ethos.compile(Net(around_the_faults), samples, target, require_npu=True)
     torch.testing.assert_close(torch_ethos.emulate(program.pte, *samples[0]), program(*samples[0]), rtol=0, atol=0)
 
 

@@ -50,7 +50,7 @@ def many_layers(x, stem, depthwise, wide, up, linear):
     x = x + nn.functional.hardswish(depthwise(x))
     pooled = nn.functional.max_pool2d(wide(x), 3, 2, 1)
     tokens = linear(nn.functional.avg_pool2d(pooled, 2).flatten(2).transpose(1, 2))
-    return up(pooled) * 0.5, tokens @ tokens.tanh().transpose(1, 2)
+    return up(pooled) * 0.5, tokens @ tokens.transpose(1, 2)
 
 
 @pytest.fixture(scope="module")

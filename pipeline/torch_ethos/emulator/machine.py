@@ -18,7 +18,7 @@ from torch_ethos.emulator.windows import Window
 _AMPLE = 1 << 28  # bytes of fast scratch, whose size a blob does not state. Only those in use take memory.
 _MAX, _AVERAGE, _SUM = range(3)
 _TABLE_BYTES, _TABLE_SLOT, _FIRST_TABLE = 2048, 256, 16
-_CLIP_TYPES = {2: np.dtype("u1"), 3: np.dtype("i1"), 5: np.dtype("i2")}
+_CLIP_TYPES: dict[int, np.dtype] = {2: np.dtype("u1"), 3: np.dtype("i1"), 5: np.dtype("i2")}
 _LIMITS = {np.dtype(name): (np.iinfo(name).min, np.iinfo(name).max) for name in ("u1", "i1", "u2", "i2", "i4")}
 
 

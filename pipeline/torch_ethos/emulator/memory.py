@@ -28,7 +28,7 @@ class Region:
         try:
             if not self.data.size:  # NumPy does not check the strides into an empty buffer
                 raise ValueError
-            data = np.ndarray(shape, dtype, self.data, at, strides)
+            data: np.ndarray = np.ndarray(shape, dtype, self.data, at, strides)
         except (ValueError, TypeError):
             raise EmulationError(f"an access from {at:#x} leaves the {self.data.size} bytes of {self.name}") from None
         return data, np.ndarray(shape, f"i{data.itemsize}", self.written, at, strides)

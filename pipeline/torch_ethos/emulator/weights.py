@@ -89,7 +89,7 @@ def scales(encoded: bytes, channels: int) -> np.ndarray:
     """Three rows: each channel's 40-bit bias, multiplier and shift."""
     if len(encoded) < channels * _SCALE.itemsize:
         raise EmulationError(f"{len(encoded)} bytes are too few for the scales of {channels} channels")
-    rows = np.frombuffer(encoded, _SCALE, channels)
+    rows: Any = np.frombuffer(encoded, _SCALE, channels)
     if (rows["shift"] > 63).any():
         raise EmulationError("a channel's shift is over 63")
     return np.stack([rows["bias_high"].astype(np.int64) << 32 | rows["bias_low"], rows["multiplier"], rows["shift"]])

@@ -16,7 +16,7 @@ def quant_for(low: float, high: float, bits: int) -> Quant:
     """The type that covers a range and holds zero exactly. TOSA gives int16 no zero point."""
     low, high = min(low, 0.0), max(high, 0.0)
     if low == high:
-        return Quant(bits, 1.0)
+        return Quant(bits, 2.0 ** (8 - bits))  # any will do, but a coarse one drowns what is added to it
     if bits > 8:
         return Quant(bits, as_scale(max(-low, high) / ((1 << bits - 1) - 1)))
     share = int(255 * low / (low - high))  # of the levels, below zero; rounding it the wrong way can waste a third

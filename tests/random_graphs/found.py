@@ -96,6 +96,22 @@ FOUND = {
         U55,
         "int8",
     ),
+    "a clamp far above a shared tensor": (
+        "x = given(37, (11, 32), -0.0001, 0.0001); y = F.silu(x); z = x.clamp(min=0.5); return z, y",
+        U55,
+        "int8",
+    ),
+    "a constant added to a tensor of zeros": (
+        "x = given(69, (1, 5, 4, 4), 3, 3); y = x.log_softmax(0); "
+        "z = F.group_norm(y, 5, w(6, (5,), 'uneven'), w(76, (5,))); return z",
+        U55,
+        "int16",
+    ),
+    "a broadcast first operand of rank 5": (
+        "x = given(27, (1, 1, 3, 4, 6), -3, 2, torch.int16); y = x.masked_fill(x < 1, 1) & 2; return y",
+        U55,
+        "int8",
+    ),
     "a reduction before a pad": (
         "x = given(23, (16, 4, 16), -2, 2); y = F.pad(x.amax([0, 2]).reshape(2, 1, 2, 1), (2, 0)); return y",
         U55,

@@ -19,6 +19,7 @@ from torch_ethos_dialect.rewrite import Rules
 from torch_ethos_dialect.types import Value, element, limits, shape
 
 rules = Rules()
+_ARITHMETIC = ("add", "sub", "mul", "maximum", "minimum", "arithmetic_right_shift", "logical_left_shift")
 _REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum", "reduce_any", "reduce_all")
 
 
@@ -68,8 +69,7 @@ def _is_transposed_back(x: Value, reader: Any) -> bool:
 
 
 def _broadcasts_both(op: Any) -> bool:
-    arithmetic = "add", "sub", "mul", "maximum", "minimum", "arithmetic_right_shift", "logical_left_shift"
-    return tosa.is_a(op, *arithmetic) and all(shape(x) != shape(op.result) for x in list(op.operands)[:2])
+    return tosa.is_a(op, *_ARITHMETIC) and all(shape(x) != shape(op.result) for x in list(op.operands)[:2])
 
 
 def _is_a_view(x: Value) -> bool:
@@ -165,6 +165,20 @@ def separate(op: ir.OpView, target: Target) -> Value | None:
     for index, barrier in barriers.items():
         copy.operands[index] = barrier
     return copy.result
+
+
+@rules
+def drop_leading_axes(op: ir.OpView, target: Target) -> Value | None:
+    """Above rank 4, Vela reads a first operand that is broadcast as if it had the result's shape."""
+    if target.is_u85 or not tosa.is_a(op, *_ARITHMETIC):
+        return None
+    dims, (a, b, *shift) = shape(op.result), op.operands
+    if set(dims[:-4]) != {1} or shape(a) == dims:
+        return None
+    operands = (tosa.reshape(x, shape(x)[-4:]) for x in (a, b))
+    settings = {"round": op.attributes["round"]} if "round" in op.attributes else {}
+    name = op.operation.name.removeprefix("tosa.")
+    return tosa.reshape(tosa.emit(name, *operands, *shift, dims=dims[-4:], **settings), dims)
 
 
 def _barrier(x: Value) -> Value:

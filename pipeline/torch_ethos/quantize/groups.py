@@ -103,8 +103,9 @@ def separate_unlike_operands(values: list[Value], seen: Observations) -> list[Va
     for value in values:
         op = producer(value)
         span = max(_span(value, seen) / 2, widest[value] / _FAR_WIDER)
+        brings_a_number = isinstance(op, ops.Pad | ops.Clamp) and not seen[value].low < MASKED
         mixes = len(same_type_operands(op)) > 1 or (
-            isinstance(op, ops.Pad) and 0 < _FAR_WIDER * _span(op.x, seen) < abs(op.value) < -MASKED
+            brings_a_number and 0 < _FAR_WIDER * _span(op.x, seen) < _span(value, seen)
         )
         for index, operand in enumerate(op.operands if mixes else ()):
             if is_float(operand) and not is_constant(operand) and _wants_its_own_type(operand, span, seen):

@@ -127,3 +127,14 @@ def test_an_index_out_of_range():
 def test_a_constant_index_out_of_range_is_refused(body):
     with pytest.raises(CompileError, match="constant index is out of range"):
         torch_ethos.compile(Net(lambda x: body(x, torch.tensor([0, 6]))), [torch.ones(6)])
+
+
+@pytest.mark.parametrize("target", BOTH)
+def test_an_index_without_axes(target):
+    table = torch.arange(35, dtype=torch.int32).reshape(5, 7) * 3
+
+    def lookup(x):
+        peak = x.argmax()
+        return table[peak // 7, peak % 7], table[:, peak % 7]
+
+    check(Net(lookup), [(torch.randperm(35).float(),) for _ in range(12)], target)

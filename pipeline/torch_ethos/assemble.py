@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,6 +20,7 @@ from torch_ethos.backend.vela import largest_arena, vela_arguments
 from torch_ethos.boundary import Port, ports_of, with_ports
 from torch_ethos.capture.graph import Captured
 from torch_ethos.emulator.check import SelfCheck
+from torch_ethos.errors import RunError
 from torch_ethos.fallback import check_kernels, cpu_ops, refuse_conversions, refuse_cpu_ops
 from torch_ethos.interface import Interface, Stateful
 from torch_ethos.options import Options
@@ -68,14 +71,16 @@ def assemble(module: ir.Module, job: Job, losses: Mapping[Source, float], sessio
     checks = {name: SelfCheck(references[name], f, job.target) for name, f in zip(references, bodies, strict=True)}
     watched = Interpreter(body(main), checks)
 
-    def as_the_model(*tensors: Tensor) -> list[Tensor]:
-        encoded = [*map(Port.encode, inputs, tensors), *tensors[len(inputs) :]]
-        results = watched(*encoded)
-        return [*map(Port.decode, outputs, results), *results[len(outputs) :]]
+    def comparison(function: Callable[..., Sequence[Tensor]]) -> Comparison:
+        model = Stateful(job.captured.graph, list(job.captured.state.values()))
+        program = Stateful(partial(_as_the_model, function, inputs, outputs), run.initial)
+        return Comparison(model_interface, job.reader, model, program)
 
-    model = Stateful(job.captured.graph, list(job.captured.state.values()))
-    comparison = Comparison(model_interface, job.reader, model, Stateful(as_the_model, run.initial))
-    accuracy = comparison.on_tensors((sample, None) for sample in job.samples.held_out or job.samples.kept[:4])
+    judged = job.samples.held_out or job.samples.kept[:4]
+    accuracy = comparison(watched).on_tensors((sample, None) for sample in judged)
+    if any(x.is_floating_point() and x.numel() > 1 and x.min() == x.max() for x in judged[-1]):
+        with suppress(RunError, RuntimeError, IndexError):  # noise may be no valid input
+            watched(*map(Port.encode, inputs, map(_with_noise, judged[-1])), *run.initial)
 
     session.announce("vela")
     interface, constants = with_ports(model_interface, inputs, outputs), _constant_methods(inputs, outputs)
@@ -95,7 +100,22 @@ def assemble(module: ir.Module, job: Job, losses: Mapping[Source, float], sessio
         options.sram_limit,
         options.flash_limit,
     )
-    return Program(pte, delegates, report, inputs, outputs, example, interface, run, comparison, [*references.values()])
+    unwatched = comparison(run.function)  # it holds no IR
+    return Program(pte, delegates, report, inputs, outputs, example, interface, run, unwatched, [*references.values()])
+
+
+def _as_the_model(
+    function: Callable[..., Sequence[Tensor]], inputs: Sequence[Port], outputs: Sequence[Port], *tensors: Tensor
+) -> list[Tensor]:
+    """Calls `function` with tensors in the model's form. The state goes through as it is."""
+    results = function(*map(Port.encode, inputs, tensors), *tensors[len(inputs) :])
+    return [*map(Port.decode, outputs, results), *results[len(outputs) :]]
+
+
+def _with_noise(x: Tensor) -> Tensor:
+    """On an input that is the same everywhere, Vela's check would not see data read from the wrong place."""
+    noise = torch.rand(x.shape, generator=torch.Generator().manual_seed(0))
+    return (x - noise).to(x.dtype) if x.is_floating_point() else x
 
 
 def _within_budget(

@@ -8,11 +8,15 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
+from torch import fx
 from torch.export import ExportedProgram
 
 from torch_ethos.capture.decompositions import DECOMPOSITIONS
 from torch_ethos.capture.sources import is_users_file, source_of
 from torch_ethos.errors import CompileError
+
+_aten = torch.ops.aten
+_ASSERTIONS = (_aten._assert_scalar.default, _aten.sym_constrain_range_for_size.default)
 
 
 @contextmanager
@@ -64,7 +68,7 @@ def export(
 
 def decompose(program: ExportedProgram, whole: Collection[str]) -> ExportedProgram:
     """A functional copy of `program` in core ATen, but for the operators named in `whole`."""
-    _refuse_dynamic_shapes(program)
+    _refuse_dynamic_shapes(program, numbers=False)
     table: dict[Any, Callable[..., Any]] = {
         operator: function
         for operator, function in torch.export.default_decompositions().items()
@@ -72,14 +76,28 @@ def decompose(program: ExportedProgram, whole: Collection[str]) -> ExportedProgr
     }
     with _explained():
         functional = program.run_decompositions(table | DECOMPOSITIONS)
-    _refuse_dynamic_shapes(functional)
+    _index_by_tensors(functional.graph)
+    _refuse_dynamic_shapes(functional, numbers=True)
     return functional
 
 
-def _refuse_dynamic_shapes(program: ExportedProgram) -> None:
+def _index_by_tensors(graph: fx.Graph) -> None:
+    """`torch.export` makes an index without axes into a Python number, as in `table[x.argmax()]`. This undoes that."""
+    for node in graph.find_nodes(op="call_function", target=_aten.select.int):
+        x, axis, index = node.args
+        if isinstance(index, fx.Node) and index.target in (_aten._local_scalar_dense.default, _aten.item.default):
+            node.target, node.args = _aten.index.Tensor, (x, [*[None] * (axis % x.meta["val"].ndim), index.args[0]])
+    for node in reversed(list(graph.nodes)):  # the numbers, and the assertions on their range
+        is_number = isinstance(node.meta.get("val"), torch.SymInt | torch.SymBool) and node.op == "call_function"
+        if not node.users and (is_number or node.target in _ASSERTIONS):
+            graph.erase_node(node)
+
+
+def _refuse_dynamic_shapes(program: ExportedProgram, numbers: bool) -> None:
     for node in program.graph.nodes:
         for value in torch.utils._pytree.tree_leaves(node.meta.get("val")):
-            if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) or (
+            is_number = isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool)
+            if (is_number and (numbers or node.op == "placeholder")) or (
                 isinstance(value, torch.Tensor) and not all(isinstance(n, int) for n in value.shape)
             ):
                 if node.op == "placeholder":

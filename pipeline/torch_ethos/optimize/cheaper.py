@@ -81,7 +81,7 @@ def convolve_the_parts_of_a_concatenation(op: ops.Conv) -> Value | None:
         return None
     if (
         len(concat.inputs) > 2
-        or size(op.x) < max(_LARGE, 2 * size(op.result))
+        or size(op.x) <= max(_LARGE, 2 * size(op.result))
         or any(shape(x)[3] % 8 for x in concat.inputs)
     ):
         return None

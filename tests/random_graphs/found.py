@@ -112,6 +112,12 @@ FOUND = {
         U55,
         "int8",
     ),
+    "a slice before a comparison": (
+        "x = given(1, (8, 32, 5, 1), 0.0, 2.0); y = F.avg_pool2d(x, 1, (6, 3))[0::2]; "
+        "z = given(21, (32, 1, 1), -2, 2); u = y >= z; return u",
+        U55,
+        "int8",
+    ),
     "a reduction before a pad": (
         "x = given(23, (16, 4, 16), -2, 2); y = F.pad(x.amax([0, 2]).reshape(2, 1, 2, 1), (2, 0)); return y",
         U55,

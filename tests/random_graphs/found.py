@@ -118,6 +118,11 @@ FOUND = {
         U55,
         "int8",
     ),
+    "even attention to large int16 values": (
+        "x = given(1, (3, 8, 2), 0, 0.001); v = given(2, (3, 2, 8), 3, 3); y = x.softmax(-1) @ v; return y",
+        U55,
+        "int16",
+    ),
     "a reduction before a pad": (
         "x = given(23, (16, 4, 16), -2, 2); y = F.pad(x.amax([0, 2]).reshape(2, 1, 2, 1), (2, 0)); return y",
         U55,

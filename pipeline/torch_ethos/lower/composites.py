@@ -44,6 +44,7 @@ def expand_attend(op: ops.Attend, target: Target) -> Value:
     powers, total = _exponentials(op.scores, 2, values.bits)
     one = round(1 / quant_of(powers).scale)  # the least that the sum can be
     drop = 1 if values.bits == 8 else 2 ** ceil(log2(shape(op.scores)[2]))  # an int48 sum must come down to int32
+    drop *= 2 if values.bits == 16 and not target.is_u85 else 1  # `multiply_by_bytes` reaches only 2**29
     sums = Quant(32, quant_of(powers).scale * values.scale * drop)
     keys = shape(powers)[2]
     spare = -keys % 16 if keys > 128 and not target.is_u85 else 0  # Ethos-U55 sums whole bricks of 16 faster

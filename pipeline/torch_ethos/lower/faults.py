@@ -104,9 +104,9 @@ def _forgets_a_slice(op: Any, target: Target) -> str | None:
     """Vela makes a SLICE an offset at which its readers read, but these then read the whole tensor."""
     if tosa.is_a(op, "rescale") and op.attributes["input_unsigned"].value:
         return "a RESCALE of unsigned numbers"
-    if tosa.is_a(op, "rescale") and element(op.result) == "i32" and not target.is_u85 and (_factor(op) != 1).any():
-        is_fused = _goes_into_its_reader(op) and tosa.is_a(users(op.result)[0], "add", "sub")
-        return None if is_fused else "a RESCALE to int32 that fuses with nothing"
+    widens = tosa.is_a(op, "rescale") and (element(op.operands[0]), element(op.result)) == ("i16", "i32")
+    if widens and not target.is_u85 and not _goes_into_its_reader(op):
+        return "a RESCALE from int16 to int32 that fuses with nothing"
     cancels = tosa.is_a(op, "transpose") and all(_is_transposed_back(op.result, user) for user in users(op.result))
     if cancels or tosa.is_a(op, "rescale", "reshape", "identity"):  # it may vanish into its reader
         return next(filter(None, (_forgets_a_slice(user, target) for user in users(op.result))), None)

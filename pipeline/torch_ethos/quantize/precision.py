@@ -26,6 +26,7 @@ from torch_ethos_dialect.types import Value, size
 
 # Up to each SQNR, in dB, a wider tensor must gain this many dB for each 1% that it adds to the cycles.
 _PRICES = ((22.0, 0.02), (28.0, 0.15), (36.0, 1.5))
+_DOUBLING = 40  # the largest tensor counts as this many percent of the cycles
 _MARGIN_DB = 1.5  # over a user's target, as the noise is an estimate
 _NEGLIGIBLE = 0.2  # the share of noise that coarser weights may add
 _AMPLE = 10 ** (-42 / 10)  # noise that is always acceptable
@@ -96,7 +97,7 @@ def _extra_cycles(op: Any, inside: set[Value], target: Target) -> float:
     """What `op` takes longer once the tensors `inside` are int16."""
     compute = costs.compute_cycles(op, target)
     if isinstance(op, ops.Conv) and op.x in inside:
-        return max(2 * compute - costs.cycles(op, target), 0) + 0.05 * compute
+        return max(2 * compute - costs.cycles(op, target), size(op.x) / 16) + 0.05 * compute
     if isinstance(op, ops.MatMul) or (isinstance(op, ops.Attend) and op.values in inside):
         return (
             compute * (1 if target.is_u85 else 2.2)
@@ -104,7 +105,7 @@ def _extra_cycles(op: Any, inside: set[Value], target: Target) -> float:
             else size(op.result) * 16 / target.macs
         )
     traffic = sum(size(value) for value in [*op.operands, op.result] if value in inside)
-    return min(compute, traffic * 24 / target.macs)
+    return min(compute, traffic * 24 / min(target.macs, 256))  # a larger NPU waits for its SRAM
 
 
 class _Offer(NamedTuple):
@@ -136,7 +137,9 @@ class Budget:
         cycles = sum(_extra_cycles(op, inside, self.target) for op in touching)
         growth = max((2 * size(value) - self.largest for value in inside if not is_constant(value)), default=0)
         gain = self._noise_of(width, 8) - self._noise_of(width, 16)
-        return _Offer(width, gain, 100 * cycles / self.cycles + 1e-3, 10 * max(growth, 0) / max(self.largest, 2**15))
+        return _Offer(
+            width, gain, 100 * cycles / self.cycles + 1e-3, _DOUBLING * max(growth, 0) / max(self.largest, 2**15)
+        )
 
     def widen(self, target_db: float | None) -> None:
         offers = [self._offer(width) for width in self.widths if not width.is_settled]
